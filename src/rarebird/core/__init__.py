@@ -1,0 +1,1 @@
+"""Boxes, results and contracts. Nothing here reads a file or imports torch."""

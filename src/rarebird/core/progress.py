@@ -1,0 +1,23 @@
+"""Progress bars, on standard error."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from rich.console import Console
+from rich.progress import Progress, TimeElapsedColumn
+
+log = logging.getLogger("rarebird")
+
+
+@contextmanager
+def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
+    """Show a bar, and yield the function that advances it. Without a terminal, log one line."""
+    console = Console(stderr=True)
+    drawn = console.is_terminal or console.is_jupyter
+    if not drawn:
+        log.info("%s...", description)
+    columns = (*Progress.get_default_columns(), TimeElapsedColumn())
+    with Progress(*columns, console=console, disable=not drawn, redirect_stdout=False) as bar:
+        yield partial(bar.advance, bar.add_task(description, total=total))
