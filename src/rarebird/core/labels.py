@@ -73,11 +73,14 @@ class Labels:
     def boxes(self) -> Floats:
         return from_corners(self.corners)
 
-    def choose_classes(self, wanted: Sequence[str] | None) -> list[str]:
-        """The classes in `wanted`, checked against those present; by default, all of them."""
+    def choose_classes(self, wanted: str | Sequence[str] | None) -> list[str]:
+        """A list of classes, or `"a, b"`, checked against those present; by default, all."""
         present = self.classes
         if wanted is None:
             return present
+        if isinstance(wanted, str):
+            parts = [wanted] if wanted in present else wanted.split(",")
+            wanted = [part.strip() for part in parts if part.strip()]
         unknown = [name for name in wanted if name not in present]
         if unknown or not wanted:
             raise RarebirdError(

@@ -1,6 +1,7 @@
 """An image's name and place on Earth. Map coordinates appear only here and in the writers."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from pyproj import CRS, Geod, Transformer
@@ -54,10 +55,14 @@ class Scene:
     height: int
     location: Location | None = None
 
-    @property
+    @cached_property
     def resolution(self) -> float | None:
         """Metres of ground a pixel, at the centre; None if the scene is not located."""
         if self.location is None:
             return None
         one_pixel = np.array([[self.width / 2, self.height / 2, 1, 1, 0]])
         return float(np.sqrt(self.location.measure(one_pixel)[0, 2:4].prod()))
+
+    def zoom_to(self, resolution: float | None) -> float:
+        """The enlargement that gives `resolution` metres a pixel; 1 if either side is unknown."""
+        return self.resolution / resolution if resolution and self.resolution else 1.0

@@ -1,0 +1,1 @@
+"""Rasters, label formats, map layers and model folders."""

@@ -1,0 +1,123 @@
+"""A model on disk: `model.json`, and one safetensors file that it names."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
+from safetensors import numpy as safetensors
+
+from rarebird.core.detector import Level
+from rarebird.core.errors import RarebirdError
+from rarebird.io.output import check_writable, staging
+from rarebird.io.raster import STRETCH_PERCENTILES
+
+FORMAT_VERSION = 1
+CARD_FILE = "model.json"
+
+_VERSION_KEY, _DIGEST_KEY = "rarebird_format", "weights_sha256"
+_ANY_WEIGHTS = f"weights-{'[0-9a-f]' * 12}.safetensors"
+
+
+class ClassCard(BaseModel, frozen=True):
+    name: str
+    threshold: Annotated[float, Field(ge=0, le=1)]
+    shots: PositiveInt
+
+
+class Card(BaseModel, frozen=True, allow_inf_nan=False):
+    """Everything about a model but its weights."""
+
+    recipe: Literal["quick"]
+    classes: Annotated[tuple[ClassCard, ...], Field(min_length=1)]
+    upright: bool
+    levels: tuple[Level, ...]
+    resolution_m: Annotated[float, Field(gt=0)] | None
+    """Metres a pixel of the images learned from, if they were located."""
+    bands: Literal["rgb"] = "rgb"
+    stretch_percentiles: tuple[float, float] = STRETCH_PERCENTILES
+    """How images deeper than 8 bits were scaled."""
+    complete: bool
+    effort: str
+    seed: int
+    settings: dict[str, Any]
+    """What the recipe needs to rebuild its network."""
+    rarebird_version: str
+
+    @model_validator(mode="after")
+    def _check_levels(self) -> Self:
+        searched = sorted(class_id for level in self.levels for class_id in level.class_ids)
+        if searched != list(range(len(self.classes))):
+            raise ValueError("each class must be in one level")
+        if not all(
+            0 < level.scale <= 64 and 0 <= level.overlap < level.tile for level in self.levels
+        ):
+            raise ValueError("a level's scale or overlap is out of range")
+        return self
+
+
+def check_model_output(folder: Path) -> None:
+    """Fail now if a model can't go to `folder`, or would be mixed in with other files."""
+    check_writable(folder, folder=True)
+    card = folder / CARD_FILE
+    if card.is_file() and _VERSION_KEY.encode() in card.read_bytes():
+        return
+    ours = {*folder.glob(".*"), *folder.glob(_ANY_WEIGHTS)}
+    if set(folder.glob("*")) - ours:
+        raise RarebirdError(
+            f"{folder} holds files and is not a rarebird model. Give -o a new or empty folder."
+        )
+
+
+def write_model(folder: Path, card: Card, weights: Mapping[str, NDArray[Any]]) -> None:
+    """Weights are named by their content, so replacing the card alone swaps the whole model."""
+    check_model_output(folder)
+    data = safetensors.save(dict(weights))
+    digest = hashlib.sha256(data).hexdigest()
+    stored = {_VERSION_KEY: FORMAT_VERSION, **card.model_dump(mode="json"), _DIGEST_KEY: digest}
+    with staging(folder, last=CARD_FILE) as scratch:
+        (scratch / _weights_name(digest)).write_bytes(data)
+        text = json.dumps(stored, indent=2, ensure_ascii=False)
+        (scratch / CARD_FILE).write_text(text + "\n", encoding="utf-8")
+    for old in set(folder.glob(_ANY_WEIGHTS)) - {folder / _weights_name(digest)}:
+        old.unlink()
+
+
+def read_model(folder: Path) -> tuple[Card, dict[str, NDArray[Any]]]:
+    if not (folder / CARD_FILE).is_file():
+        raise RarebirdError(
+            f"There is no model at {folder}: looked for {folder / CARD_FILE}. "
+            "Give the folder that `rarebird learn -o` wrote."
+        )
+    try:
+        stored = json.loads((folder / CARD_FILE).read_bytes())
+        if stored[_VERSION_KEY] > FORMAT_VERSION:
+            raise RarebirdError(
+                f"The model at {folder} has format {stored[_VERSION_KEY]}, which is newer than "
+                f"this rarebird's {FORMAT_VERSION}. Upgrade rarebird."
+            )
+        card, digest = Card.model_validate(stored), stored[_DIGEST_KEY]
+        weights_file = folder / _weights_name(digest)
+        data = weights_file.read_bytes()
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"])) or "levels"
+        raise damaged(folder, f"{CARD_FILE}, {where}: {problem['msg']}") from error
+    except (ValueError, KeyError, TypeError) as error:
+        raise damaged(folder, f"{CARD_FILE} is cut off, or not rarebird's") from error
+    except OSError as error:
+        raise damaged(folder, f"{Path(error.filename).name}: {error.strerror}") from error
+    if hashlib.sha256(data).hexdigest() != digest:
+        raise damaged(folder, f"{weights_file.name} is cut off or changed")
+    return card, safetensors.load(data)
+
+
+def damaged(folder: Path | str, reason: str) -> RarebirdError:
+    return RarebirdError(f"The model at {folder} is damaged ({reason}). Copy or learn it again.")
+
+
+def _weights_name(digest: str) -> str:
+    return f"weights-{digest[:12]}.safetensors"

@@ -1,0 +1,95 @@
+"""Inputs for tests, and answers worked out without rarebird's own geometry."""
+
+import warnings
+
+import numpy as np
+import rasterio
+import shapely
+from PIL import Image, ImageDraw
+from shapely import affinity
+
+from rarebird.core.detections import Detections
+
+HALF_METRE = rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)
+
+
+def polygon(box):
+    cx, cy, along, across, angle = box
+    rectangle = shapely.box(cx - along / 2, cy - across / 2, cx + along / 2, cy + across / 2)
+    return affinity.rotate(rectangle, angle, origin=(cx, cy), use_radians=True)
+
+
+def corners(box):
+    return np.array(polygon(box).exterior.coords[:4])
+
+
+def shapely_iou(first, second):
+    a, b = (
+        each if isinstance(each, shapely.Polygon) else polygon(each) for each in (first, second)
+    )
+    shared = a.intersection(b).area
+    return shared / (a.area + b.area - shared)
+
+
+def random_boxes(rng, count, extent=100):
+    centres, sides = rng.uniform(0, extent, (count, 2)), rng.uniform(2, 60, (count, 2))
+    return np.column_stack([centres, sides, rng.uniform(-7, 7, count)])
+
+
+def paint(size, boxes, colour=(250, 240, 60), seed=0):
+    noise = np.random.default_rng(seed).integers(40, 70, (size[1], size[0], 3), dtype=np.uint8)
+    picture = Image.fromarray(noise)
+    for box in boxes:
+        ImageDraw.Draw(picture).polygon((corners(box) - 0.5).ravel().tolist(), fill=colour)
+    return np.array(picture)
+
+
+def squares_scene():
+    rng = np.random.default_rng(0)
+    boxes = [
+        (x + rng.uniform(-15, 15), y + rng.uniform(-15, 15), 60, 44, rng.uniform(0, 3))
+        for x in (90, 250, 410, 570)
+        for y in (90, 250, 410)
+    ]
+    return paint((660, 500), boxes), boxes
+
+
+def write_image(path, pixels, crs=None, transform=HALF_METRE, **options):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    bands = np.moveaxis(np.atleast_3d(pixels), -1, 0)
+    count, height, width = bands.shape
+    if crs:
+        options |= {"crs": crs, "transform": transform}
+    with (
+        warnings.catch_warnings(action="ignore"),
+        rasterio.open(
+            path, "w", width=width, height=height, count=count, dtype=bands.dtype, **options
+        ) as file,
+    ):
+        file.write(bands)
+    return path
+
+
+def write_dota(path, boxes, name="block"):
+    names = [name] * len(boxes) if isinstance(name, str) else name
+    rows = [[*corners(box).ravel(), each, 0] for box, each in zip(boxes, names, strict=True)]
+    return write_text(path, "".join(" ".join(map(str, row)) + "\n" for row in rows))
+
+
+def write_text(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(text.encode())
+    return path
+
+
+def detections(boxes, scenes, classes=("ship",), class_ids=0, scene_ids=0):
+    boxes = np.array(boxes, dtype=float).reshape(-1, 5)
+    zeros = np.zeros(len(boxes), dtype=int)
+    scores = np.linspace(0.9, 0.5, len(boxes))
+    return Detections(boxes, scores, zeros + class_ids, zeros + scene_ids, classes, tuple(scenes))
+
+
+def assert_same_objects(found, expected, least_iou):
+    assert len(found) == len(expected)
+    for box in expected:
+        assert max(shapely_iou(box, other) for other in found) >= least_iou, box

@@ -1,0 +1,152 @@
+import csv
+import json
+from math import cos, pi, radians
+
+import numpy as np
+import pyogrio
+import pytest
+import shapely
+from helpers import detections, random_boxes, write_text
+
+from rarebird import RarebirdError
+from rarebird.core.scene import Location, Scene
+from rarebird.io.layers import read_detections, write_detections
+from rarebird.io.output import replacing
+
+UTM = Scene("a.tif", 1000, 1000, Location((0.5, 0, 500_000, 0, -0.5, 5_000_000), "EPSG:32631"))
+PLAIN = Scene("港口 é/port (1).v2.TIF", 1000, 1000)
+OUTPUTS = ["out.csv", "out.geojson", "out.gpkg", "task1"]
+SHIP = (400, 200, 200, 40, radians(30))
+
+
+def write(found, path):
+    write_detections(found, path, dota=not path.suffix)
+    return path
+
+
+def csv_rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def shapes(path):
+    about, _, geometry, _ = pyogrio.raw.read(path)
+    return about["crs"], shapely.from_wkb(geometry)
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+@pytest.mark.parametrize("scenes", [[UTM], [PLAIN], [UTM, PLAIN]])
+def test_what_is_written_is_read(tmp_path, name, scenes):
+    rng = np.random.default_rng(0)
+    classes = ("=1+1", "'=x", "<b>x</b>", 'Liquid, "Cargo" Ship', "100%25", "007")
+    ids = {"class_ids": np.arange(30) % 6, "scene_ids": rng.integers(len(scenes), size=30)}
+    found = detections(random_boxes(rng, 30), scenes, classes, **ids)
+    back = read_detections(write(found, tmp_path / name))
+    back = back[np.argsort(-back.scores)]
+    assert back.class_names.tolist() == found.class_names.tolist()
+    assert all(map(str.startswith, found.image_names, back.image_names))
+    np.testing.assert_allclose(back.corners, found.corners, atol=0.0051)
+    np.testing.assert_allclose(back.scores, found.scores, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+@pytest.mark.parametrize("scene", [UTM, PLAIN])
+def test_nothing_found_is_a_valid_empty_layer(tmp_path, name, scene):
+    write(detections([SHIP], [scene]), tmp_path / name)
+    assert len(read_detections(write(detections([], [scene]), tmp_path / name))) == 0
+
+
+def test_csv_columns(tmp_path):
+    (row,) = csv_rows(write(detections([SHIP], [UTM], ("=1+1",)), tmp_path / "a.csv"))
+    assert ",".join(row) == (
+        "image,class,score,x1,y1,x2,y2,x3,y3,x4,y4,lon,lat,length_m,width_m,axis_deg"
+    )
+    assert (row["image"], row["class"], row["x1"], row["y1"]) == (
+        "a.tif",
+        "'=1+1",
+        "323.4",
+        "132.68",
+    )
+    measured = [float(row[name]) for name in ("lon", "lat", "length_m", "width_m", "axis_deg")]
+    assert measured[:2] == pytest.approx([3.002544, 45.152577], abs=1e-5)
+    assert measured[2:] == pytest.approx([100 / 0.9996, 20 / 0.9996, 120], abs=0.01)
+    assert "lon" not in csv_rows(write(detections([SHIP], [PLAIN]), tmp_path / "b.csv"))[0]
+
+
+@pytest.mark.parametrize("delimiter", [",", ";", "\t"])
+def test_csv_from_a_spreadsheet(tmp_path, delimiter):
+    text = "\ufeffScore,Class,image,x1,y1,x2,y2,x3,y3,x4,y4,note\r\n0.5,ship,a,0,0,9,0,9,4,0,4,ok\r\n,,,\r\n"
+    labels = read_detections(write_text(tmp_path / "a.csv", text.replace(",", delimiter)))
+    assert (labels.scores.tolist(), labels.boxes.tolist()) == ([0.5], [[4.5, 2, 9, 4, 0]])
+
+
+def test_a_turned_grid():
+    location = Location((20, 5, 1000, -5, -20, 2000), "EPSG:32631")
+    assert location.to_map(np.array([10.0, 10.0])).tolist() == [1250, 1750]
+
+
+# At 60° N a degree spans 55,800 m eastwards and 111,412 m northwards.
+@pytest.mark.parametrize(
+    "location",
+    [
+        Location((1 / 55_800, 0, 10, 0, -1 / 111_412, 60), "EPSG:4326"),
+        Location((1 / 55_800, 0, 179.9995, 0, 1 / 111_412, 60), "EPSG:4326"),
+        Location((1 / cos(pi / 3), 0, 0, 0, -2, 8_399_738), "EPSG:3857"),
+    ],
+)
+def test_100_metres_measure_100_both_ways(location):
+    measures = location.measure(np.array([(50, 0, 100, 20, 0), (50, 0, 100, 20, -pi / 2)]))
+    np.testing.assert_allclose(measures[:, 1:4], [[60, 100, 20]] * 2, rtol=0.003)
+    np.testing.assert_allclose(np.sin(np.radians(measures[:, 4])), [1, 0], atol=1e-3)
+    assert (abs(measures[:, 0]) <= 180).all()
+
+
+def test_geopackage_is_in_the_scenes_crs_and_geojson_in_degrees(tmp_path):
+    crs, (shape,) = shapes(write(detections([SHIP], [UTM]), tmp_path / "a.gpkg"))
+    assert crs == "EPSG:32631"
+    assert (*shape.centroid.coords[0], shape.area) == pytest.approx((500_200, 4_999_900, 2000))
+    layer = json.loads(write(detections([SHIP], [UTM]), tmp_path / "a.geojson").read_text())
+    shape = shapely.geometry.shape(layer["features"][0]["geometry"])
+    assert shape.centroid.coords[0] == pytest.approx((3.002544, 45.152577), abs=1e-5)
+
+
+def test_scenes_in_two_systems_meet_in_degrees(tmp_path):
+    east = Scene("b.tif", 9, 9, Location(UTM.location.affine, "EPSG:32632"))
+    found = detections([SHIP, SHIP], [UTM, east], scene_ids=np.array([0, 1]))
+    crs, polygons = shapes(write(found, tmp_path / "a.gpkg"))
+    assert crs == "EPSG:4326"
+    assert [each.centroid.x for each in polygons] == pytest.approx([3.0025, 9.0025], abs=1e-4)
+
+
+def test_pixels_are_never_written_as_degrees(tmp_path):
+    crs, (shape,) = shapes(write(detections([SHIP], [PLAIN]), tmp_path / "a.gpkg"))
+    assert crs is None
+    assert shape.centroid.coords[0] == pytest.approx((400, -200))
+    layer = json.loads(write(detections([SHIP], [PLAIN]), tmp_path / "a.geojson").read_bytes())
+    assert layer["features"][0]["geometry"] is None
+    assert layer["features"][0]["properties"]["x1"] == 323.4
+
+
+def test_a_geopackage_with_other_work_is_not_replaced(tmp_path):
+    path, point = tmp_path / "project.gpkg", shapely.to_wkb([shapely.Point(0, 0)])
+    pyogrio.raw.write(path, point, [], [], layer="wells", geometry_type="Point", crs="EPSG:4326")
+    before = path.read_bytes()
+    with pytest.raises(RarebirdError, match="erase"):
+        write(detections([SHIP], [UTM]), path)
+    assert path.read_bytes() == before
+
+
+def test_task1_files_of_two_models_are_not_mixed(tmp_path):
+    write(detections([SHIP], [UTM], ("plane",)), tmp_path / "task1")
+    assert (tmp_path / "task1/Task1_plane.txt").read_text().startswith("a 0.9 323.4 132.68 496.6 ")
+    with pytest.raises(RarebirdError, match="another model"):
+        write(detections([SHIP], [UTM]), tmp_path / "task1")
+
+
+def test_a_failed_write_leaves_the_earlier_file(tmp_path):
+    path = write_text(tmp_path / "a.csv", "earlier")
+    with pytest.raises(RarebirdError, match="No space"), replacing(path) as scratch:
+        scratch.write_text("half")
+        raise OSError(28, "No space left on device")
+    assert path.read_text() == "earlier"
+    assert list(tmp_path.iterdir()) == [path]

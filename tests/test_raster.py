@@ -1,0 +1,117 @@
+import numpy as np
+import pytest
+import rasterio
+from helpers import paint, write_image
+from PIL import Image
+from rasterio.enums import ColorInterp
+
+from rarebird import RarebirdError
+from rarebird.io.images import find_images
+from rarebird.io.raster import check_image, open_raster
+
+PIXELS = np.random.default_rng(0).integers(1, 256, (300, 400, 3), dtype=np.uint8)
+
+
+def read_all(source):
+    with open_raster(source) as raster:
+        return raster.read(0, 0, *raster.size(1))
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.tif", "a.jpg"])
+def test_any_window_matches_pillow(tmp_path, name):
+    Image.fromarray(PIXELS).save(tmp_path / name, subsampling=0)
+    padded = np.pad(np.asarray(Image.open(tmp_path / name)), ((200, 200), (200, 200), (0, 0)))
+    inside = np.pad(np.ones(PIXELS.shape[:2], dtype=bool), 200)
+    with open_raster(tmp_path / name) as raster:
+        for left, top in np.random.default_rng(1).integers(-150, 400, (30, 2)).tolist():
+            patch = raster.read(left, top, left + 90, top + 70)
+            window = np.s_[top + 200 : top + 270, left + 200 : left + 290]
+            np.testing.assert_allclose(patch.pixels, padded[window], atol=2 * name.endswith("jpg"))
+            assert (patch.valid == inside[window]).all()
+
+
+@pytest.mark.parametrize("scale", [0.13, 0.5, 0.77, 1, 1.6, 4])
+def test_scaling_keeps_things_in_place(scale):
+    pixels = np.zeros((301, 403), dtype=np.uint8)
+    pixels[140:180, 250:290] = 255
+    left, top = int(200 * scale), int(100 * scale)
+    with open_raster(pixels) as raster:
+        patch = raster.read(left, top, int(340 * scale), int(220 * scale), scale).pixels[..., 0]
+    rows, columns = np.indices(patch.shape) + 0.5
+    centre = np.average(columns, weights=patch) + left, np.average(rows, weights=patch) + top
+    assert centre == pytest.approx((270 * scale, 160 * scale), abs=0.1)
+
+
+@pytest.mark.parametrize(("dtype", "gain"), [("uint16", 16), ("float32", 1 / 255), ("int16", 40)])
+def test_deep_images_get_one_stretch_in_every_window(tmp_path, dtype, gain):
+    path = write_image(tmp_path / "a.tif", (PIXELS.astype(float) * gain).astype(dtype))
+    whole = read_all(path).pixels
+    np.testing.assert_allclose(whole.astype(int), PIXELS, atol=3)
+    with open_raster(path) as raster:
+        assert (raster.read(10, 20, 13, 22).pixels == whole[20:22, 10:13]).all()
+
+
+@pytest.mark.parametrize("mode", ["L", "LA", "P", "RGBA", "1"])
+def test_png_modes(tmp_path, mode):
+    picture = Image.fromarray(PIXELS).convert(mode)
+    picture.save(tmp_path / "a.png")
+    assert (read_all(tmp_path / "a.png").pixels == np.asarray(picture.convert("RGB"))).all()
+
+
+def test_bands_follow_their_marked_colours(tmp_path):
+    path = write_image(tmp_path / "a.tif", PIXELS[..., [2, 1, 0, 0]], crs="EPSG:32631")
+    with rasterio.open(path, "r+") as file:
+        file.colorinterp = [ColorInterp[name] for name in ("blue", "green", "red", "undefined")]
+    assert (read_all(path).pixels == PIXELS).all()
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("uint8", 0), ("int16", -9999), ("float32", np.nan)])
+def test_nodata_is_black_and_not_valid(tmp_path, dtype, nodata):
+    collar = np.tri(*PIXELS.shape[:2], dtype=bool)
+    values = np.where(collar[..., None], nodata, PIXELS.astype(dtype)).astype(dtype)
+    patch = read_all(write_image(tmp_path / "a.tif", values, nodata=nodata))
+    assert (patch.valid == ~collar).all()
+    np.testing.assert_allclose(patch.pixels.astype(int), PIXELS * ~collar[..., None], atol=3)
+
+
+def test_a_photo_is_read_as_viewers_show_it(tmp_path):
+    shown = paint((300, 200), [(60, 40, 50, 30, 0)])
+    exif = Image.Exif()
+    exif[274] = 6
+    Image.fromarray(np.rot90(shown)).save(tmp_path / "a.jpg", exif=exif, quality=95)
+    assert abs(read_all(tmp_path / "a.jpg").pixels.astype(int) - shown).mean() < 8
+
+
+@pytest.mark.parametrize("share", [0, 0.001, 0.5, 0.97])
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("a.png", {}),
+        ("a.jpg", {}),
+        ("a.tif", {}),
+        ("a.tif", {"interleave": "band"}),
+        ("a.tif", {"tiled": True, "compress": "deflate"}),
+    ],
+)
+def test_a_cut_off_file_is_refused_at_once(tmp_path, name, options, share):
+    path = write_image(tmp_path / name, PIXELS, **options)
+    assert check_image(path, name).width == 400
+    data = path.read_bytes()
+    path.write_bytes(data[: int(len(data) * share)])
+    with pytest.raises(RarebirdError, match=name):
+        check_image(path, name)
+
+
+@pytest.mark.parametrize("shape", [(5,), (3, 50, 50), (0, 9, 3), (1, 9, 9, 3)])
+def test_an_array_of_the_wrong_shape_is_refused(shape):
+    with pytest.raises(RarebirdError, match="height, width"):
+        read_all(np.zeros(shape, dtype=np.uint8))
+
+
+def test_images_are_named_by_their_path_in_a_folder(tmp_path):
+    for name in ("x/a.PNG", "x/deep/a.png", "x/.hidden.png", "y/a.PNG"):
+        write_image(tmp_path / name, PIXELS[:9, :9], driver="PNG")
+    (tmp_path / "x/deep/loop").symlink_to(tmp_path / "x")
+    assert list(find_images([tmp_path / "x", tmp_path / "x/a.PNG"])) == ["a.PNG", "deep/a.png"]
+    with pytest.raises(RarebirdError, match="both be reported"):
+        find_images([tmp_path / "x", tmp_path / "y"])
