@@ -1,0 +1,1 @@
+"""Running a `Detector` over scenes of any size."""

@@ -1,0 +1,90 @@
+"""One whole box for an object that several tiles saw."""
+
+from dataclasses import replace
+
+import numpy as np
+import shapely
+
+from rarebird.core.arrays import Indices, Mask
+from rarebird.core.boxes import bounds, from_corners
+from rarebird.core.detections import Detections
+from rarebird.core.overlap import neighbours
+from rarebird.core.tiles import TileGrid
+
+_EDGE = 4.0  # a box this near a tile's side, in tile pixels, may go on beyond it
+_SAME_OBJECT_IOU = 0.5
+_CREDIBLE_SHARE = 1 / 3  # of an object's best score: weaker views have no say in its box
+
+
+def merge_seams(found: Detections, grid: TileGrid, overlap: int, upright: bool) -> Detections:
+    """Drop the parts that tiles cut off objects, or join them where no tile saw the whole.
+
+    Boxes are in the grid's pixels, and `scene_ids` are tile numbers. An object that two tiles saw
+    whole may still have two boxes, which NMS resolves.
+    """
+    centres, territories = found.boxes[:, :2], grid.territories[found.scene_ids]
+    slack = overlap / 4  # two tiles may each place a centre on the other's side
+    at_home = (centres >= territories[:, :2] - slack) & (centres <= territories[:, 2:] + slack)
+    found = found[at_home.all(axis=1)]
+
+    cut = _are_cut(found, grid)
+    objects = _connected(len(found), *_same_object_pairs(found, grid, cut))
+    best_scores = np.zeros(len(found))
+    np.maximum.at(best_scores, objects, found.scores)
+    found, credible = (
+        replace(found, scores=np.where(cut, found.scores, best_scores[objects])),
+        found.scores >= _CREDIBLE_SHARE * best_scores[objects],
+    )
+    whole = credible & ~cut
+    part = credible & cut & ~np.isin(objects, objects[whole])
+    alone = np.bincount(objects[part], minlength=len(found))[objects] == 1
+    to_join = part & ~alone
+    joined = _join_parts(found[to_join], objects[to_join], grid, upright)
+    return Detections.join([found[whole | (part & alone)], joined])
+
+
+def _are_cut(found: Detections, grid: TileGrid) -> Mask:
+    beyond = (bounds(found.corners) - grid.windows[found.scene_ids]) * (-1, -1, 1, 1)
+    has_neighbour = np.isfinite(grid.territories[found.scene_ids])
+    return ((beyond > -_EDGE) & has_neighbour).any(axis=1)
+
+
+def _same_object_pairs(found: Detections, grid: TileGrid, cut: Mask) -> tuple[Indices, Indices]:
+    """Pairs of a cut box and another tile's box that agree on the ground both tiles saw."""
+    corners, tiles = found.corners, found.scene_ids
+    first, second = neighbours(corners[cut], corners)
+    first = np.flatnonzero(cut)[first]
+    likely = (tiles[first] != tiles[second]) & (found.class_ids[first] == found.class_ids[second])
+    first, second = first[likely], second[likely]
+
+    windows = shapely.box(*grid.windows.T)
+    strips = shapely.intersection(windows[tiles[first]], windows[tiles[second]])
+    a, b = (shapely.intersection(shapely.polygons(corners[i]), strips) for i in (first, second))
+    shared = shapely.area(shapely.intersection(a, b))
+    agree = shared > _SAME_OBJECT_IOU * (shapely.area(a) + shapely.area(b) - shared)
+    return first[agree], second[agree]
+
+
+def _connected(count: int, first: Indices, second: Indices) -> Indices:
+    """For each of `count` rows, the lowest row that the pairs link it to."""
+    lowest = np.arange(count)
+    while (lowest[first] != lowest[second]).any():
+        np.minimum.at(lowest, first, lowest[second])
+        np.minimum.at(lowest, second, lowest[first])
+        lowest = lowest[lowest]
+    return lowest
+
+
+def _join_parts(parts: Detections, objects: Indices, grid: TileGrid, upright: bool) -> Detections:
+    """For each object, the smallest box round what its tiles saw of it, with its best score."""
+    if not len(parts):
+        return parts
+    order = np.lexsort((-parts.scores, objects))
+    parts = parts[order]
+    _, best, numbers = np.unique(objects[order], return_index=True, return_inverse=True)
+    windows = shapely.box(*grid.windows[parts.scene_ids].T)
+    seen = shapely.intersection(shapely.polygons(parts.corners), windows)
+    wholes = shapely.geometrycollections(seen, indices=numbers)
+    rectangles = shapely.envelope(wholes) if upright else shapely.oriented_envelope(wholes)
+    corners = shapely.get_coordinates(rectangles).reshape(-1, 5, 2)[:, :4]
+    return replace(parts[best], boxes=from_corners(corners))

@@ -1,0 +1,137 @@
+import numpy as np
+import pytest
+import shapely
+from helpers import corners, random_boxes, shapely_iou
+
+from rarebird import RarebirdError
+from rarebird.core.labels import Label, Labels
+from rarebird.evaluation.names import align_images
+from rarebird.evaluation.scores import score
+
+
+def plain_curve(truth, found, name, limit):
+    """The devkit's rules, one detection and one box at a time."""
+    truth = [row for row in truth if row.class_name == name]
+    total = sum(not row.difficult for row in truth)
+    taken, hits, curve = set(), 0, []
+    for find in sorted((row for row in found if row.class_name == name), key=lambda r: -r.score):
+        best, best_iou = None, 0
+        for number, row in enumerate(truth):
+            if row.image == find.image:
+                overlap = shapely_iou(shapely.Polygon(find.corners), shapely.Polygon(row.corners))
+                if overlap > best_iou:
+                    best, best_iou = number, overlap
+        if best_iou > limit:
+            if truth[best].difficult:
+                continue
+            hits += best not in taken
+            taken.add(best)
+        curve.append((hits / (len(curve) + 1), hits / total))
+    return curve, total
+
+
+def best_precision(curve, recall):
+    return max((p for p, r in curve if r >= recall), default=0)
+
+
+def eleven_points(curve):
+    return sum(best_precision(curve, level) for level in np.arange(0, 1.1, 0.1)) / 11
+
+
+def run(truth, found):
+    return score(Labels.from_rows(truth, {}), Labels.from_rows(found, {}))
+
+
+def square(x, side=10, image="a", **fields):
+    return Label(image, "ship", corners((x, 0, side, 10, 0)), **fields)
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_agrees_with_a_plain_shapely_loop(seed):
+    rng = np.random.default_rng(seed)
+    truth, found = [], []
+    for box in random_boxes(rng, 40, extent=150):
+        image, name = rng.choice(["a", "b", "c"]), rng.choice(["ship", "plane"])
+        outline = corners(box) + rng.uniform(-0.4, 0.4, (4, 2))  # not quite a rectangle
+        for _ in range(rng.choice([1, 1, 2])):  # some are boxed twice, once as difficult
+            truth.append(Label(image, name, outline, difficult=rng.random() < 0.2))
+        for _ in range(rng.integers(4)):
+            near = corners(box * rng.normal(1, 0.02, 5))
+            # Scores of one decimal give many ties.
+            found.append(
+                Label(rng.choice([image] * 5 + ["d"]), name, near, score=round(rng.random(), 1))
+            )
+
+    result = run(truth, found)
+    for name in ("plane", "ship"):
+        curve, total = plain_curve(truth, found, name, 0.5)
+        steps = range(1, round(curve[-1][1] * total) + 1)
+        scores = result.classes[name]
+        assert 0 < scores.ap50 < 1
+        assert scores.ap50 == pytest.approx(eleven_points(curve))
+        assert scores.ap75 == pytest.approx(eleven_points(plain_curve(truth, found, name, 0.75)[0]))
+        assert scores.ap50_all_points == pytest.approx(
+            sum(best_precision(curve, step / total) for step in steps) / total
+        )
+        assert (scores.precision, scores.recall) == pytest.approx(curve[-1])
+        assert scores.count_error == pytest.approx(len(curve) / total - 1)
+    assert result.map50 == pytest.approx(np.mean([s.ap50 for s in result.classes.values()]))
+
+
+def test_a_worked_case():
+    truth = [square(0), square(100), square(200, difficult=True)]
+    scores = {0: 0.9, 1: 0.8, 200: 0.7, 201: 0.65, 100: 0.6}  # hit, twin, ignored twice, hit
+    result = run(truth, [square(x, score=value) for x, value in scores.items()]).classes["ship"]
+    assert result.ap50 == pytest.approx((6 + 5 * 2 / 3) / 11)
+    assert result.ap50_all_points == pytest.approx(0.5 + 0.5 * 2 / 3)
+    assert (result.found, result.truth, result.count_error) == (3, 2, 0.5)
+
+
+def test_an_iou_of_exactly_a_half_is_a_miss():
+    assert run([square(0, side=20)], [square(0)]).map50 == 0
+
+
+def test_a_taken_box_does_not_pass_a_detection_on_to_the_next_best():
+    result = run([square(0), square(2)], [square(0, score=0.9), square(0.5, score=0.8)])
+    assert result.classes["ship"].recall == 0.5
+
+
+def test_recall_levels_are_the_devkits():
+    truth = [square(100 * n) for n in range(10)]
+    assert run(truth, truth[:3]).map50 == pytest.approx(3 / 11)  # arange's 0.3 is above 3/10
+
+
+def test_nothing_found():
+    result = run([square(0)], []).classes["ship"]
+    assert (result.ap50, result.precision, result.recall, result.count_error) == (0, 0, 0, -1)
+
+
+def test_crossed_and_flat_outlines():
+    crossed = Label("a", "ship", square(0).corners[[0, 2, 1, 3]])
+    flat = Label("a", "ship", np.zeros((4, 2)), score=0.1)
+    assert run([crossed, flat], [square(0), flat]).classes["ship"].recall == 0.5
+
+
+def aligned(found, truth):
+    found, truth = (
+        Labels.from_rows([square(0, image=n) for n in each], {}) for each in (found, truth)
+    )
+    return align_images(found, truth).image_names.tolist()
+
+
+@pytest.mark.parametrize("name", ["p.v2", "p.v2.TIF", "images/p.v2.png"])
+def test_images_match_with_or_without_ending_and_folder(name):
+    assert aligned([name], ["p.v2.TIF", "p.jpg"]) == ["p.v2.TIF"]
+
+
+def test_images_without_truth_are_left_out_aloud(caplog):
+    assert aligned(["a.png", "b.png"], ["a"]) == ["a"]
+    assert "Left out 1" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("found", "truth"), [(["x/a.png", "y/a.png"], ["a"]), (["a"], ["x/a", "y/a"]), (["b"], ["a"])]
+)
+def test_images_that_cannot_be_matched_are_refused(found, truth):
+    with pytest.raises(RarebirdError):
+        aligned(found, truth)
