@@ -1,0 +1,1 @@
+"""What a recipe trains on: shots, augmented views and the generated demo scene."""

@@ -1,0 +1,146 @@
+"""Which labelled objects a model learns from, and what is known of the ground round them."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from rarebird.core.arrays import Floats, Indices, Mask
+from rarebird.core.boxes import bounds, from_corners, to_corners, upright_corners
+from rarebird.core.errors import RarebirdError
+from rarebird.core.labels import Labels, rows_by_name
+from rarebird.core.overlap import suppress
+from rarebird.core.scene import Scene
+from rarebird.io.images import IMAGE_SUFFIXES
+from rarebird.io.raster import check_image
+
+log = logging.getLogger(__name__)
+
+_DUPLICATE_IOU = 0.9
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledImage:
+    """One image and its boxes, each (N, 5) in its own pixels."""
+
+    path: Path
+    scene: Scene
+    boxes: Floats
+    class_ids: Indices
+    hidden: Floats
+    """Objects of the classes that were not drawn as shots, and are to be masked."""
+    difficult: Floats
+    """Objects of the classes that count neither way."""
+    others: Floats
+    """Objects of other classes, so known to be background."""
+
+
+@dataclass(frozen=True)
+class Shots:
+    images: tuple[LabelledImage, ...]
+    classes: tuple[str, ...]
+    complete: bool
+    """Whether ground with no box on it is background. If not, it is unknown."""
+    upright: bool
+
+    @property
+    def resolution(self) -> float | None:
+        """The images' median metres a pixel, if all are located."""
+        known = [metres for image in self.images if (metres := image.scene.resolution)]
+        return float(np.median(known)) if len(known) == len(self.images) else None
+
+    def zooms(self) -> list[float]:
+        """For each image, the enlargement that brings it to `resolution`."""
+        resolution = self.resolution
+        return [image.scene.zoom_to(resolution) for image in self.images]
+
+    def counts(self) -> list[int]:
+        class_ids = np.concatenate([image.class_ids for image in self.images])
+        return np.bincount(class_ids, minlength=len(self.classes)).tolist()
+
+
+def draw_shots(
+    labels: Labels,
+    classes: str | Sequence[str] | None = None,
+    count: int | None = None,
+    *,
+    complete: bool = False,
+    upright: bool = False,
+    seed: int = 0,
+) -> Shots:
+    """Take `count` objects of each class at random, or all of them, and check their images."""
+    if not len(labels):
+        raise RarebirdError("The labels hold no boxes. Box a few objects of each class first.")
+    names = labels.choose_classes(classes)
+    boxes = from_corners(upright_corners(bounds(labels.corners)) if upright else labels.corners)
+    positions = {name: position for position, name in enumerate(names)}
+    class_ids = np.array([positions.get(name, -1) for name in labels.class_names])
+    wanted = class_ids >= 0
+    usable = wanted & ~labels.difficult & _are_sound(labels, boxes, wanted)
+
+    rng = np.random.default_rng(seed)
+    drawn = np.zeros(len(labels), dtype=bool)
+    for class_id, name in enumerate(names):
+        rows = np.flatnonzero(usable & (class_ids == class_id))
+        if not len(rows):
+            raise RarebirdError(
+                f"Every box of {name!r} is marked difficult or has no area. Box a clear one, or "
+                "leave the class out with --classes."
+            )
+        if count and len(rows) < count:
+            log.warning("%r has only %d usable boxes, not %d. Using all.", name, len(rows), count)
+        drawn[rng.permutation(rows)[:count]] = True
+
+    # Without `complete`, drawing shots forgets all else, as if nobody had boxed it.
+    remembered = complete or count is None
+    rows_of = rows_by_name(labels.image_names)
+    images = []
+    for name, path in labels.images.items():
+        rows = rows_of.get(name, np.empty(0, dtype=np.intp))
+        mine, rest = rows[drawn[rows]], rows[~drawn[rows] & remembered]
+        if not len(mine) and (count or not (complete or len(rest)) or not path):
+            continue
+        if not path:
+            raise RarebirdError(
+                f"Can't find the image for the labels of {name!r}. Looked for that name ending in "
+                f"{', '.join(IMAGE_SUFFIXES)}. Put it beside the labels, or give --images FOLDER."
+            )
+        images.append(
+            LabelledImage(
+                path=path,
+                scene=_checked_scene(path, name, boxes[mine]),
+                boxes=boxes[mine],
+                class_ids=class_ids[mine],
+                hidden=boxes[rest[usable[rest]]],
+                difficult=boxes[rest[wanted[rest] & ~usable[rest]]],
+                others=boxes[rest[~wanted[rest]]],
+            )
+        )
+    return Shots(tuple(images), tuple(names), complete, upright)
+
+
+def _are_sound(labels: Labels, boxes: Floats, wanted: Mask) -> Mask:
+    """False for a box under a pixel wide, and for a second box round the same object."""
+    sound = np.zeros(len(labels), dtype=bool)
+    class_ids = np.unique(labels.class_names, return_inverse=True)[1]
+    for rows in rows_by_name(labels.image_names).values():
+        clear_first = -labels.difficult[rows].astype(float)
+        sound[rows[suppress(boxes[rows], clear_first, class_ids[rows], _DUPLICATE_IOU)]] = True
+    sound &= boxes[:, 3] >= 1
+    if flawed := int((wanted & ~sound & ~labels.difficult).sum()):
+        log.warning("Left out %d box(es) that repeat another or are under a pixel wide.", flawed)
+    return sound
+
+
+def _checked_scene(path: Path, name: str, boxes: Floats) -> Scene:
+    scene = check_image(path, name)
+    envelopes = bounds(to_corners(boxes))
+    outside = (envelopes[:, :2] >= (scene.width, scene.height)) | (envelopes[:, 2:] <= 0)
+    for cx, cy, *_ in boxes[outside.any(axis=1)]:
+        raise RarebirdError(
+            f"The box at ({cx:.0f}, {cy:.0f}) lies outside {path}, which is {scene.width} × "
+            f"{scene.height} px. Labels must be in the pixels of that image."
+        )
+    return scene

@@ -1,0 +1,133 @@
+"""Training views: square crops, turned, flipped, zoomed and recoloured."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
+
+from rarebird.core.arrays import Floats, Mask, Pixels
+from rarebird.core.boxes import from_corners, to_corners
+from rarebird.core.detector import Level
+from rarebird.data.shots import LabelledImage, Shots
+from rarebird.io.raster import Patch, Raster, open_raster
+
+SIDE = 252
+
+_NEAR_SHOT_SHARE = 0.7
+_MAX_LOG_ZOOM = 0.8  # wide, because a few shots say little about the sizes to come
+_MAX_SHIFT = 0.35  # of a side
+_MASK_BLUR = 15.0  # image pixels, as in the FOMC authors' setup
+
+
+@dataclass(frozen=True, eq=False)
+class View:
+    image_id: int
+    level: Level
+    centre: Floats
+    """(2,), in image pixels."""
+    turn: Floats
+    """(2, 2): a rotation, and perhaps a flip."""
+    zoom: float
+
+    def points_to_view(self, points: Floats) -> Floats:
+        return (points - self.centre) @ self.turn.T * self.zoom + SIDE / 2
+
+    def boxes_to_view(self, boxes: Floats) -> Floats:
+        return from_corners(self.points_to_view(to_corners(boxes)))
+
+    def boxes_to_image(self, boxes: Floats) -> Floats:
+        return from_corners((to_corners(boxes) - SIDE / 2) / self.zoom @ self.turn + self.centre)
+
+    def may_show(self, boxes: Floats) -> Mask:
+        """False for image boxes that are surely out of view."""
+        reach = SIDE / 2 + boxes[:, 2] * self.zoom / math.sqrt(2)
+        return abs(self.points_to_view(boxes[:, :2]) - SIDE / 2).max(axis=1) < reach
+
+
+def plan_views(
+    shots: Shots, levels: Sequence[Level], count: int, rng: np.random.Generator
+) -> list[View]:
+    """Views for each class in turn, most near a shot and the rest anywhere, in reading order."""
+    level_of = {class_id: level for level in levels for class_id in level.class_ids}
+    places: list[list[tuple[int, Floats]]] = [[] for _ in shots.classes]
+    for image_id, image in enumerate(shots.images):
+        for box, class_id in zip(image.boxes, image.class_ids, strict=True):
+            places[class_id].append((image_id, box[:2]))
+    places = [[each[i] for i in rng.permutation(len(each))] for each in places]
+    image_ids, zooms = rng.permutation(len(shots.images)).tolist(), shots.zooms()
+
+    views = []
+    count = max(count, 8 * len(shots.classes))
+    for number in range(count):
+        visit, class_id = divmod(number, len(shots.classes))
+        level, turn = level_of[class_id], _random_turn(shots.upright, rng)
+        near_shot = number < _NEAR_SHOT_SHARE * count
+        if near_shot:
+            image_id, centre = places[class_id][visit % len(places[class_id])]
+        else:
+            image_id = image_ids[number % len(image_ids)]
+            scene = shots.images[image_id].scene
+            centre = rng.uniform(0.08, 0.92, 2) * (scene.width, scene.height)
+        zoom = level.scale * zooms[image_id] * math.exp(rng.uniform(-1, 1) * _MAX_LOG_ZOOM)
+        if near_shot:
+            centre = centre + rng.uniform(-1, 1, 2) @ turn * _MAX_SHIFT * SIDE / zoom
+        views.append(View(image_id, level, centre, turn, zoom))
+    # A PNG or JPEG can only be decoded downwards.
+    return sorted(views, key=lambda view: (view.image_id, view.centre[1]))
+
+
+def render_views(shots: Shots, views: Sequence[View], rng: np.random.Generator) -> Iterator[Patch]:
+    for image_id, its_views in groupby(views, key=lambda view: view.image_id):
+        image = shots.images[image_id]
+        with open_raster(image.path) as raster:
+            for view in its_views:
+                picture, valid = _cut(raster, view)
+                pixels = _recolour(_mask_hidden(picture, image, view), valid, rng)
+                yield Patch(pixels, valid)
+
+
+def _random_turn(upright: bool, rng: np.random.Generator) -> Floats:
+    # An envelope does not say how its object would fill it at any other angle.
+    angle = rng.integers(4) * math.pi / 2 if upright else rng.uniform(0, 2 * math.pi)
+    cos, sin = math.cos(angle), math.sin(angle)
+    return np.array([[cos, -sin], [sin, cos]]) * (rng.choice([-1, 1]), 1)
+
+
+def _cut(raster: Raster, view: View) -> tuple[Image.Image, Mask]:
+    reach = math.ceil(SIDE / math.sqrt(2)) + 3
+    centre = view.centre * view.zoom
+    left, top = (math.floor(value) - reach for value in centre)
+    patch = raster.read(left, top, left + 2 * reach, top + 2 * reach, view.zoom)
+    shift = centre - (left, top) - view.turn.T @ (SIDE / 2, SIDE / 2)
+    to_patch = (SIDE, SIDE), Image.Transform.AFFINE, np.c_[view.turn.T, shift].ravel().tolist()
+    picture = Image.fromarray(patch.pixels).transform(*to_patch, Image.Resampling.BICUBIC)
+    return picture, np.asarray(Image.fromarray(patch.valid).transform(*to_patch))
+
+
+def _mask_hidden(picture: Image.Image, image: LabelledImage, view: View) -> Image.Image:
+    """Blur the objects that were not drawn as shots, but no part of a shot."""
+    if not view.may_show(image.hidden).any():
+        return picture
+    mask = Image.new("L", picture.size)
+    for boxes, fill in ((image.hidden, 255), (image.boxes, 0)):
+        for corners in view.points_to_view(to_corners(boxes[view.may_show(boxes)])):
+            ImageDraw.Draw(mask).polygon(corners.ravel().tolist(), fill=fill)
+    blurred = picture.filter(ImageFilter.GaussianBlur(_MASK_BLUR * view.zoom))
+    return Image.composite(blurred, picture, mask)
+
+
+def _recolour(picture: Image.Image, valid: Mask, rng: np.random.Generator) -> Pixels:
+    """Strong changes, so that the shape is learned and not the paint of three examples."""
+    picture = ImageEnhance.Sharpness(picture).enhance(rng.uniform(-0.5, 2))
+    picture = ImageEnhance.Color(picture).enhance(rng.uniform(0, 1.6))
+    values = np.asarray(picture, dtype=np.float32)
+    if rng.random() < 0.3:
+        values = values[..., rng.permutation(3)]
+    middle = values[valid].mean() if valid.any() else 0
+    contrast, brightness = np.exp(rng.uniform(-1, 1, 2) * (0.35, 0.3)).tolist()
+    gains = brightness * np.exp(rng.uniform(-0.08, 0.08, 3), dtype=np.float32)
+    values = ((values - middle) * contrast + middle) * gains
+    return values.clip(0, 255).astype(np.uint8) * valid[..., None]

@@ -1,0 +1,1 @@
+"""Networks, their targets and losses, and the device that they run on."""

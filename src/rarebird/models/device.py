@@ -1,0 +1,44 @@
+"""Where a network runs, and at what precision."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+
+from rarebird.core.errors import RarebirdError
+
+
+def choose_device(name: str | None = None) -> torch.device:
+    """The named device, checked; by default CUDA, then MPS, then the CPU."""
+    present = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+    if present and torch.cuda.is_available():
+        present.insert(0, "cuda")
+    else:
+        present.clear()
+    present += ["mps", "cpu"] if torch.backends.mps.is_available() else ["cpu"]
+    if name is not None and name not in present:
+        raise RarebirdError(f"There is no device {name!r} here. Choose from: {', '.join(present)}.")
+    return torch.device(name or present[0])
+
+
+def has_bfloat16(device: torch.device) -> bool:
+    """Only in hardware: emulated, it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    features = torch.cpu.get_capabilities()
+    return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
+
+
+def mixed_precision(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Seed torch's CPU generator and fix cuDNN's algorithms, and put both back afterwards."""
+    with (
+        torch.random.fork_rng(devices=[]),
+        torch.backends.cudnn.flags(enabled=True, benchmark=False, deterministic=True),
+    ):
+        torch.default_generator.manual_seed(seed)
+        yield

@@ -1,0 +1,87 @@
+"""DINOv2 as a frozen feature extractor.
+
+It is written out because importing `transformers` takes longer than searching a small image, and
+so that unused blocks can be dropped. A test holds it to the output of `transformers`.
+"""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from rarebird.models.device import mixed_precision
+
+PATCH = 14
+
+_MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, of 255
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The size of a network, under the names that Hugging Face's `config.json` uses."""
+
+    hidden_size: int
+    num_hidden_layers: int
+    num_attention_heads: int
+    image_size: int
+
+
+def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
+    if not (query.is_cpu and query.dtype == torch.bfloat16):
+        return functional.scaled_dot_product_attention(query, key, value)
+    # Here two plain products an image measure twice as fast as the fused kernel.
+    images = zip(query * query.shape[-1] ** -0.5, key, value, strict=True)
+    return torch.stack([(q @ k.mT).softmax(dim=-1) @ v for q, k, v in images])
+
+
+class Block(nn.Module):
+    def __init__(self, channels: int, heads: int) -> None:
+        super().__init__()
+        self.heads = heads
+        self.norm1 = nn.LayerNorm(channels, eps=1e-6)
+        self.qkv = nn.Linear(channels, 3 * channels)
+        self.mix = nn.Linear(channels, channels)
+        self.norm2 = nn.LayerNorm(channels, eps=1e-6)
+        self.expand = nn.Linear(channels, 4 * channels)
+        self.reduce = nn.Linear(4 * channels, channels)
+
+    def forward(self, tokens: Tensor) -> Tensor:
+        qkv = self.qkv(self.norm1(tokens)).unflatten(-1, (3, self.heads, -1))
+        attended = _attend(*qkv.permute(2, 0, 3, 1, 4))
+        tokens = tokens + self.mix(attended.transpose(1, 2).flatten(2))
+        return tokens + self.reduce(functional.gelu(self.expand(self.norm2(tokens))))
+
+
+class Dinov2(nn.Module):
+    def __init__(self, shape: Shape, taps: tuple[int, ...]) -> None:
+        """`taps` are the blocks, counted from 1, whose outputs are joined."""
+        super().__init__()
+        self.shape, self.taps = shape, taps
+        channels, side = shape.hidden_size, shape.image_size // PATCH
+        self.channels = channels * len(taps)
+        self.embed = nn.Conv2d(3, channels, PATCH, stride=PATCH)
+        self.class_token = nn.Parameter(torch.empty(1, 1, channels))
+        self.positions = nn.Parameter(torch.empty(1, channels, side, side))
+        self.blocks = nn.ModuleList(
+            Block(channels, shape.num_attention_heads) for _ in range(max(taps))
+        )
+        self.requires_grad_(False)
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        """RGB bytes (B, H, W, 3) to layer-normed features (B, H / 14, W / 14, channels)."""
+        mean, deviation = torch.tensor([_MEAN, _DEVIATION], device=pixels.device)
+        with mixed_precision(pixels.device):
+            return self._features(((pixels - mean) / deviation).permute(0, 3, 1, 2))
+
+    def _features(self, image: Tensor) -> Tensor:
+        patches = self.embed(image)
+        batch, channels, rows, columns = patches.shape
+        patches = patches + functional.interpolate(self.positions, (rows, columns), mode="bicubic")
+        tokens = torch.cat([self.class_token.expand(batch, 1, -1), patches.flatten(2).mT], dim=1)
+        tapped = []
+        for number, block in enumerate(self.blocks, start=1):
+            tokens = block(tokens)
+            if number in self.taps:
+                tapped.append(functional.layer_norm(tokens[:, 1:], [channels]))
+        return torch.cat(tapped, dim=-1).unflatten(1, (rows, columns))

@@ -1,0 +1,1 @@
+"""Ways to turn a few labels into a `Detector`."""

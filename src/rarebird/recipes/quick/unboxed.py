@@ -1,0 +1,108 @@
+"""Objects that nobody boxed: first kept out of the background, then found and learned from."""
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from rarebird.core.arrays import Floats, Indices
+from rarebird.core.boxes import to_corners
+from rarebird.core.overlap import iou, neighbours, suppress
+from rarebird.data.shots import LabelledImage
+from rarebird.data.views import View
+from rarebird.models.centre_coding import Peaks, decode, decode_boxes, encode_shapes
+from rarebird.models.centre_head import CentreHead
+from rarebird.recipes.quick.bank import Bank, Objects, are_inner
+
+_SHRINKAGE = 0.3
+_CENTRAL_HEAT = 0.3
+_ALIKE = 0.4  # of the way from average ground to the average boxed patch
+
+_MIN_SIGHTING = 0.05
+_SEPARATE_IOU = 0.3
+_SAME_IOU = 0.4
+_TOUCHING_IOU = 0.15
+_SURE, _DOUBTFUL = 0.17, 0.08  # mean heat over the views that show the place
+
+
+def look_alike_cells(bank: Bank, heat: Tensor) -> Tensor:
+    """(views, classes, H, W): cells that a linear discriminant finds like the boxed ones."""
+    ground = bank.ground()
+    mean, covariance = ground.mean(dim=0), torch.cov(ground.T).cpu()
+    even = torch.eye(len(covariance)) * (covariance.diagonal().mean() + 1e-6)
+    weights = functional.avg_pool2d(heat, 2)
+    weights = weights * (weights > _CENTRAL_HEAT * weights.amax(dim=(0, 2, 3), keepdim=True))
+    views = list(zip(weights, bank.features, strict=True))
+    sums = sum(weight.flatten(1) @ features.flatten(0, 1).float() for weight, features in views)
+    leads = sums / weights.sum(dim=(0, 2, 3))[:, None].clamp(min=1e-6) - mean
+    directions = torch.linalg.solve(covariance.lerp(even, _SHRINKAGE), leads.T.cpu()).to(leads)
+    directions /= (directions * leads.T).sum(dim=0)
+
+    likeness = torch.stack([(features.float() - mean) @ directions for _, features in views])
+    smooth = functional.avg_pool2d(likeness.movedim(-1, 1), 3, 1, 1, count_include_pad=False)
+    widened = functional.max_pool2d(smooth, 3, stride=1, padding=1)
+    return functional.interpolate(widened, scale_factor=2).cpu() > _ALIKE
+
+
+def find_unboxed(bank: Bank, head: CentreHead) -> list[Objects]:
+    """Each image's boxes, with the finds that its views agree on added as objects or doubts."""
+    sightings: list[list[tuple[View, Peaks]]] = [[] for _ in bank.shots.images]
+    for view, features in zip(bank.views, bank.features, strict=True):
+        with torch.no_grad():
+            peaks = decode(head(features[None]), view.level.class_ids, bank.shots.upright)
+        clear = (peaks.scores > _MIN_SIGHTING) & are_inner(peaks.boxes[:, :2])
+        sightings[view.image_id].append((view, Peaks(*(column[clear] for column in peaks))))
+    return [
+        _add_finds(image, *_consensus(seen, bank.shots.upright))
+        for image, seen in zip(bank.shots.images, sightings, strict=True)
+    ]
+
+
+def _consensus(
+    sightings: list[tuple[View, Peaks]], upright: bool
+) -> tuple[Floats, Floats, Indices]:
+    """The mean box of each find, its mean heat over the views that show it, and its class."""
+    if not sightings:
+        return np.empty((0, 5)), np.empty(0), np.empty(0, dtype=np.intp)
+    boxes = np.concatenate([view.boxes_to_image(peaks.boxes) for view, peaks in sightings])
+    heats = np.concatenate([peaks.scores for _, peaks in sightings])
+    class_ids = np.concatenate([peaks.class_ids for _, peaks in sightings])
+    view_ids = np.repeat(np.arange(len(sightings)), [len(peaks.scores) for _, peaks in sightings])
+
+    leaders = suppress(boxes, heats, class_ids, _SEPARATE_IOU)
+    finds, members = neighbours(to_corners(boxes[leaders]), to_corners(boxes))
+    agree = iou(boxes[leaders[finds]], boxes[members]) > _SAME_IOU
+    agree &= class_ids[leaders[finds]] == class_ids[members]
+    finds, members = finds[agree], members[agree]
+
+    votes = np.column_stack([boxes[:, :2], encode_shapes(boxes), np.ones(len(boxes))])
+    sums = np.zeros((len(leaders), votes.shape[1]))
+    np.add.at(sums, finds, votes[members] * heats[members, None] ** 2)
+    means = sums[:, :-1] / sums[:, -1:]
+
+    heat_in_view = np.zeros((len(leaders), len(sightings)), dtype=np.float32)
+    np.maximum.at(heat_in_view, (finds, view_ids[members]), heats[members])
+    chances = sum(
+        are_inner(view.points_to_view(means[:, :2]))
+        & np.isin(class_ids[leaders], view.level.class_ids)
+        for view, _ in sightings
+    )
+    # The half keeps one lucky view from counting as much as many.
+    mean_heats = heat_in_view.sum(axis=1) / (np.maximum(chances, 1) + 0.5)
+    return decode_boxes(means[:, :2], means[:, 2:], upright), mean_heats, class_ids[leaders]
+
+
+def _add_finds(image: LabelledImage, finds: Floats, heats: Floats, class_ids: Indices) -> Objects:
+    """A find gives way to any box that a person drew, and to a stronger find."""
+    drawn = np.concatenate([image.boxes, image.difficult, image.others])
+    near, person = neighbours(to_corners(finds), to_corners(drawn))
+    heats = heats.copy()
+    heats[near[iou(finds[near], drawn[person]) > _TOUCHING_IOU]] = 0
+    kept = suppress(finds, heats, np.zeros_like(class_ids), _TOUCHING_IOU)
+    sure = kept[heats[kept] > _SURE]
+    doubtful = kept[(heats[kept] > _DOUBTFUL) & (heats[kept] <= _SURE)]
+    return Objects(
+        boxes=np.concatenate([image.boxes, finds[sure]]),
+        class_ids=np.concatenate([image.class_ids, class_ids[sure]]),
+        doubtful=np.concatenate([image.difficult, finds[doubtful]]),
+    )

@@ -1,0 +1,73 @@
+import os
+from pathlib import Path
+
+import pytest
+import torch
+from helpers import squares_scene, write_dota, write_image
+
+import rarebird
+from rarebird.cli import main
+from rarebird.recipes.quick.learn import BUDGETS, Budget
+
+
+@pytest.fixture(scope="session")
+def backbone(tmp_path_factory):
+    """A tiny DINOv2 with random weights, as `transformers` saves one."""
+    from transformers import Dinov2Config, Dinov2Model
+
+    torch.manual_seed(0)
+    config = Dinov2Config(hidden_size=32, num_hidden_layers=4, num_attention_heads=2, image_size=70)
+    network = Dinov2Model(config)
+    with torch.no_grad():
+        for parameter in network.parameters():  # so that no scale is 1 and no bias is 0
+            parameter += 0.02 * torch.randn_like(parameter)
+    folder = tmp_path_factory.mktemp("backbone")
+    network.save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture
+def few_steps(monkeypatch):
+    monkeypatch.setitem(BUDGETS, "normal", Budget(views=24, scout_steps=10, steps=10))
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """A located scene of bright blocks, three of them boxed, and its full truth."""
+    folder = tmp_path_factory.mktemp("site")
+    pixels, boxes = squares_scene()
+    write_image(folder / "scene.tif", pixels, crs="EPSG:32631")
+    write_dota(folder / "scene.txt", boxes[:3])
+    write_dota(folder / "truth" / "scene.txt", boxes)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def model_folder(site, backbone, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("models") / "blocks"
+    rarebird.learn(site / "scene.txt", folder, backbone=backbone, effort="low")
+    return folder
+
+
+@pytest.fixture
+def shell(capsys):
+    """Run the command line in this process. Returns the exit status, stdout and stderr."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        status = 0
+        try:
+            main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            status = stop.code
+        return status, *capsys.readouterr()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = Path(os.environ.get("RAREBIRD_DATA", Path(__file__).parents[2] / "shared" / "data"))
+    if not folder.is_dir():
+        pytest.skip(f"no real data in {folder}; set RAREBIRD_DATA")
+    return folder

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from helpers import HALF_METRE, paint, polygon, shapely_iou, write_dota, write_image
+from rasterio import Affine
+from rasterio.features import rasterize
+
+from rarebird.data.shots import draw_shots
+from rarebird.data.views import SIDE, plan_views, render_views
+from rarebird.io.labels import read_labels
+from rarebird.recipes.quick.levels import choose_levels
+
+BOXES = [(80 + 130 * n, 150, 70, 36, n / 2) for n in range(4)]
+
+
+@pytest.fixture
+def labels(tmp_path):
+    for name in "abc":
+        write_image(tmp_path / f"{name}.png", paint((560, 300), BOXES))
+        write_dota(tmp_path / f"{name}.txt", BOXES, ["ship", "ship", "ship", "tank"])
+    write_image(tmp_path / "empty.png", paint((99, 99), []))
+    write_dota(tmp_path / "empty.txt", [])
+    return read_labels(tmp_path)
+
+
+def total(shots, field):
+    return sum(len(getattr(image, field)) for image in shots.images)
+
+
+def test_the_seed_decides_the_shots(labels):
+    def drawn(seed):
+        images = draw_shots(labels, count=2, seed=seed).images
+        return [(image.path.name, image.boxes.tolist()) for image in images]
+
+    assert drawn(0) == drawn(0) != drawn(1)
+    assert draw_shots(labels, count=2).counts() == [2, 2]
+    assert draw_shots(labels, count=5).counts() == [5, 3]
+
+
+def test_undrawn_objects_are_forgotten_unless_labels_are_complete(labels):
+    partial, complete = (draw_shots(labels, "ship", 1, complete=each) for each in (False, True))
+    assert [total(partial, field) for field in ("boxes", "hidden", "others")] == [1, 0, 0]
+    assert [total(complete, field) for field in ("boxes", "hidden", "others")] == [1, 2, 1]
+
+
+def test_an_image_with_no_boxes_is_background_only_if_labels_are_complete(labels):
+    assert len(draw_shots(labels).images) == 3
+    assert len(draw_shots(labels, complete=True).images) == 4
+
+
+def test_upright_shots_are_envelopes(labels):
+    for box, drawn in zip(BOXES, draw_shots(labels, upright=True).images[0].boxes, strict=True):
+        assert shapely_iou(polygon(box).envelope, drawn) == pytest.approx(1)
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_boxes_follow_the_pixels_into_every_view(labels, upright):
+    shots, rng = draw_shots(labels, upright=upright), np.random.default_rng(0)
+    views = plan_views(shots, choose_levels(shots), 30, rng)
+    checked = 0
+    for view, patch in zip(views, render_views(shots, views, rng), strict=True):
+        boxes = view.boxes_to_view(np.array(BOXES))
+        inside = rasterize(map(polygon, boxes), (SIDE, SIDE)).astype(bool)
+        if inside.sum() > 800:
+            light = patch.pixels.max(axis=2)
+            bright = (
+                light
+                > (int(np.median(light[inside])) + np.median(light[patch.valid & ~inside])) / 2
+            )
+            assert (bright & inside).sum() / (bright | inside).sum() > 0.85
+            checked += 1
+        assert min(map(shapely_iou, view.boxes_to_image(boxes), BOXES)) > 0.999
+        assert not upright or np.allclose(view.turn, view.turn.round())
+    assert checked > 20
+
+
+def test_masking_blurs_undrawn_objects_and_leaves_the_shot(labels):
+    def render(complete):
+        shots, rng = draw_shots(labels, "ship", 1, complete=complete), np.random.default_rng(0)
+        views = plan_views(shots, choose_levels(shots), 20, rng)
+        return shots.images[0], views, [patch.pixels for patch in render_views(shots, views, rng)]
+
+    (image, views, masked), plain = render(True), render(False)[2]
+    changes = {"boxes": [], "hidden": []}
+    for view, first, second in zip(views, masked, plain, strict=True):
+        for field, found in changes.items():
+            shapes = map(polygon, view.boxes_to_view(getattr(image, field)))
+            found.extend(
+                abs(first.astype(int) - second)[rasterize(shapes, (SIDE, SIDE)) > 0].ravel()
+            )
+    assert np.mean(changes["boxes"]) < 2
+    assert np.mean(changes["hidden"]) > 20
+
+
+def test_classes_of_unlike_size_get_their_own_scale(tmp_path):
+    boxes = [(50, 50, 20, 20, 0), (150, 50, 25, 25, 0), (500, 500, 500, 500, 0)]
+    write_image(tmp_path / "a.png", paint((800, 800), boxes))
+    labels = read_labels(write_dota(tmp_path / "a.txt", boxes, ["car", "van", "field"]))
+    field, vehicles = choose_levels(draw_shots(labels))
+    assert (field.class_ids, vehicles.class_ids) == ((1,), (0, 2))
+    assert 40 < 500 * field.scale < 64
+    assert 40 < 20 * vehicles.scale < 25 * vehicles.scale < 64
+
+
+def test_images_of_unlike_resolution_are_brought_together(tmp_path):
+    for name, factor in (("a", 1), ("b", 1), ("c", 4)):
+        box, transform = (
+            (50 * factor, 50 * factor, 40 * factor, 40 * factor, 0),
+            Affine.scale(1 / factor),
+        )
+        write_image(
+            tmp_path / f"{name}.tif", paint((400, 400), [box]), "EPSG:32631", HALF_METRE * transform
+        )
+        write_dota(tmp_path / f"{name}.txt", [box])
+    assert draw_shots(read_labels(tmp_path)).zooms() == pytest.approx([1, 1, 0.25], rel=1e-3)
