@@ -1,1 +1,43 @@
+"""Box a few objects in an aerial, satellite or radar image, and get the rest as a map layer."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rarebird.api import demo, detect, evaluate, info, learn
+    from rarebird.core.detections import Detections
+    from rarebird.core.errors import RarebirdError
+    from rarebird.evaluation.scores import Evaluation
+    from rarebird.model import Model
+
 __version__ = "0.1.0"
+__all__ = [
+    "Detections",
+    "Evaluation",
+    "Model",
+    "RarebirdError",
+    "demo",
+    "detect",
+    "evaluate",
+    "info",
+    "learn",
+]
+
+# Names are imported on first use, so that `import rarebird` costs nothing.
+_HOMES = dict.fromkeys(__all__, "api") | {
+    "Detections": "core.detections",
+    "Evaluation": "evaluation.scores",
+    "Model": "model",
+    "RarebirdError": "core.errors",
+}
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> Any:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'rarebird' has no attribute {name!r}")
+        return getattr(import_module(f"rarebird.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

@@ -1,0 +1,3 @@
+from rarebird.cli import main
+
+main()

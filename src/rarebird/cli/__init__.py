@@ -1,0 +1,37 @@
+"""The `rarebird` command: parse, call, print."""
+
+import logging
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from rarebird.cli.commands import app
+from rarebird.core.errors import RarebirdError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Exits 1 on bad input, 2 on a bad command line, and 130 if interrupted."""
+    log, handler = logging.getLogger("rarebird"), _StandardError()
+    log.setLevel(logging.INFO)
+    log.addHandler(handler)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except CycloptsError as error:
+        log.error("Error: %s See --help.", error)
+        sys.exit(2)
+    except (RarebirdError, OSError) as error:
+        log.error("Error: %s", error)
+        sys.exit(1)
+    except KeyboardInterrupt:
+        log.error("Stopped. Earlier outputs are as they were.")
+        sys.exit(130)
+    finally:
+        log.removeHandler(handler)
+
+
+class _StandardError(logging.Handler):
+    """Looks the stream up each time, because a progress bar swaps it to keep its place."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(record.getMessage(), file=sys.stderr)

@@ -1,0 +1,83 @@
+"""Results, as plain text on standard output."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len
+
+if TYPE_CHECKING:
+    from rarebird.api import Demo
+    from rarebird.core.detections import Detections
+    from rarebird.evaluation.scores import Evaluation
+    from rarebird.io.model_folder import Card
+
+
+def counts(found: Detections) -> None:
+    _table(("class", "count"), found.counts().items())
+
+
+def classes(card: Card) -> None:
+    scales = {class_id: level.scale for level in card.levels for class_id in level.class_ids}
+    rows = [
+        (each.name, each.shots, f"{each.threshold:.3f}", f"{scales[class_id]:g}")
+        for class_id, each in enumerate(card.classes)
+    ]
+    _table(("class", "boxes", "threshold", "scale"), rows)
+
+
+def model(card: Card) -> None:
+    resolution = f"{card.resolution_m:.3g} m a pixel" if card.resolution_m else "not known"
+    print(f"Recipe:      {card.recipe}, at {card.effort} effort, with seed {card.seed}")
+    print(f"Labels:      {'complete' if card.complete else 'partial'}")
+    print(f"Boxes:       {'upright' if card.upright else 'oriented'}")
+    print(f"Resolution:  {resolution}")
+    print(f"Learned by:  rarebird {card.rarebird_version}\n")
+    classes(card)
+
+
+def evaluation(result: Evaluation) -> None:
+    header = (
+        "class",
+        "AP50",
+        "all-point",
+        "AP75",
+        "precision",
+        "recall",
+        "found",
+        "truth",
+        "error",
+    )
+    rows = [
+        [
+            name,
+            *(f"{v:.3f}" for v in (s.ap50, s.ap50_all_points, s.ap75, s.precision, s.recall)),
+            *(str(s.found), str(s.truth), f"{s.count_error:+.0%}"),
+        ]
+        for name, s in result.classes.items()
+    ]
+    means = (f"{value:.3f}" for value in (result.map50, result.map50_all_points, result.map75))
+    _table(header, [*rows, ["mean", *means, *[""] * 5]])
+
+
+def demo(result: Demo) -> None:
+    print("\nThis scene is generated, and easier than real imagery.")
+    print("Scores on the objects that were not boxed:\n")
+    evaluation(result.evaluation)
+    print(f"\nMap layer:  {result.layer}")
+    print(f"Picture:    {result.picture}")
+    print(
+        f"\nOn your own image.tif, box a few objects in image.txt, as in {result.labels}. Then:\n"
+    )
+    print("  rarebird learn image.txt -o model")
+    print("  rarebird detect model image.tif -o found.gpkg")
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Never wrapped or cut, so that scripts can read it. The first column is set left."""
+    lines = [list(map(str, row)) for row in (header, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for name, *values in lines:
+        cells = (value.rjust(width) for value, width in zip(values, widths[1:], strict=True))
+        print("  ".join([name + " " * (widths[0] - cell_len(name)), *cells]).rstrip())

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+import torch
+from helpers import (
+    HALF_METRE,
+    assert_same_objects,
+    paint,
+    squares_scene,
+    write_dota,
+    write_image,
+)
+from rasterio import Affine
+
+import rarebird
+from rarebird.core.boxes import canonical
+from rarebird.models import centre_head, device
+
+
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def test_three_boxes_find_the_other_nine(model_folder, site):
+    found = rarebird.detect(model_folder, site / "scene.tif")
+    assert_same_objects(found.boxes, squares_scene()[1], 0.6)
+
+
+def test_an_array_and_a_deeper_file_give_what_the_file_gives(model_folder, site, tmp_path):
+    model, (pixels, _) = rarebird.Model.load(model_folder), squares_scene()
+    expected = model.detect(site / "scene.tif").boxes
+    np.testing.assert_allclose(model.detect(pixels).boxes, expected)
+    pixels[:8], pixels[-8:] = 0, 255  # the full range, which a stretch then leaves alone
+    deep = write_image(tmp_path / "a.tif", pixels.astype(np.uint16) * 16)
+    assert_same_objects(model.detect(deep).boxes, model.detect(pixels).boxes, 0.9)
+
+
+def test_a_finer_scene_is_resampled(model_folder, tmp_path):
+    pixels, boxes = squares_scene()
+    fine = pixels.repeat(4, axis=0).repeat(4, axis=1)
+    path = write_image(tmp_path / "a.tif", fine, "EPSG:32631", HALF_METRE * Affine.scale(0.25))
+    found = rarebird.detect(model_folder, path)
+    assert_same_objects(found.boxes, np.multiply(boxes, (4, 4, 4, 4, 1)), 0.6)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 900), (300, 300)])
+def test_nothing_to_find(model_folder, shape):
+    assert rarebird.detect(model_folder, paint(shape, [])).counts() == {"block": 0}
+
+
+def test_a_seed_gives_one_model_and_reloading_changes_nothing(site, backbone, few_steps, tmp_path):
+    def learn(name, seed):
+        torch.rand(3)
+        return rarebird.learn(site / "scene.txt", tmp_path / name, seed=seed, backbone=backbone)
+
+    model = learn("first", 1)
+    learn("again", 1)
+    learn("other", 2)
+    assert files(tmp_path / "first") == files(tmp_path / "again")
+    assert files(tmp_path / "first").keys() != files(tmp_path / "other").keys()
+
+    fresh, reloaded = (
+        rarebird.detect(each, site / "scene.tif", min_score=0)
+        for each in (model, tmp_path / "first")
+    )
+    assert len(fresh) > 0
+    assert fresh.boxes.tolist() == reloaded.boxes.tolist()
+    assert fresh.scores.tolist() == reloaded.scores.tolist()
+
+
+def test_learning_leaves_the_callers_random_state_alone(site, backbone, few_steps):
+    before = torch.get_rng_state()
+    rarebird.learn(site / "scene.txt", backbone=backbone)
+    assert torch.equal(torch.get_rng_state(), before)
+
+
+@pytest.mark.parametrize(("side", "extent"), [(12, 150), (600, 2400)])
+def test_one_box_of_any_size_finds_its_twin(backbone, tmp_path, side, extent):
+    boxes = [(extent * share, extent * share, side, side * 0.8, share) for share in (0.3, 0.7)]
+    image = write_image(tmp_path / "a.tif", paint((extent, extent), boxes))
+    model = rarebird.learn(
+        write_dota(tmp_path / "a.txt", boxes[:1]), backbone=backbone, effort="low"
+    )
+    assert_same_objects(model.detect(image).boxes, boxes, 0.5)
+
+
+@pytest.mark.parametrize("bfloat16", [False, True])
+@pytest.mark.parametrize("options", [{}, {"complete": True, "shots": 1}, {"upright": True}])
+def test_flawed_boxes_train_to_finite_weights(
+    backbone, few_steps, monkeypatch, tmp_path, bfloat16, options
+):
+    for module in (device, centre_head):
+        monkeypatch.setattr(module, "has_bfloat16", lambda _: bfloat16)
+    good = (100, 100, 60, 40, 0.5)
+    boxes = [good, good, (50, 50, 40, 0, 0), (0, 100, 60, 40, 1), (100, 100, 50_000, 50_000, 0)]
+    image = write_image(tmp_path / "a.png", paint((300, 200), [good]))
+    labels = write_dota(tmp_path / "a.txt", boxes, ["a", "a", "a", "a", "huge"])
+    model = rarebird.learn(labels, tmp_path / "model", backbone=backbone, **options)
+    assert all(np.isfinite(array).all() for array in model._weights.values())
+    found = model.detect(image, min_score=0)
+    assert not options.get("upright") or (abs(np.sin(2 * found.boxes[:, 4])) < 1e-9).all()
+
+
+def test_the_detector_contract(model_folder):
+    detector, _ = rarebird.Model.load(model_folder)._detector("cpu")
+    (level,), side = detector.levels, 10 * detector.multiple
+    box = (side / 2, side / 2, 56, 42, 0.3)
+    tiles = np.stack([paint((2 * side, side), boxes) for boxes in ([], [box])])
+    found = detector.predict(tiles, level, min_score=0.3)
+    assert found.classes == detector.classes
+    assert set(found.scene_ids) == {1}
+    assert ((found.scores >= 0.3) & (found.scores <= 1)).all()
+    np.testing.assert_allclose(found.boxes, canonical(found.boxes))
+    assert_same_objects(found[found.scores.argmax()].boxes, [box], 0.5)
+    assert len(detector.predict(tiles, level, min_score=1)) == 0
