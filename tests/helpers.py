@@ -27,7 +27,7 @@ def shapely_iou(first, second):
     a, b = (
         each if isinstance(each, shapely.Polygon) else polygon(each) for each in (first, second)
     )
-    shared = a.intersection(b).area
+    shared = a.intersection(b, grid_size=2**-36).area
     return shared / (a.area + b.area - shared)
 
 

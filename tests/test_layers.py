@@ -75,7 +75,8 @@ def test_csv_columns(tmp_path):
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t"])
 def test_csv_from_a_spreadsheet(tmp_path, delimiter):
-    text = "\ufeffScore,Class,image,x1,y1,x2,y2,x3,y3,x4,y4,note\r\n0.5,ship,a,0,0,9,0,9,4,0,4,ok\r\n,,,\r\n"
+    text = "\ufeffScore,Class,image,x1,y1,x2,y2,x3,y3,x4,y4,note\r\n"
+    text += "0.5,ship,a,0,0,9,0,9,4,0,4,ok\r\n,,,\r\n"
     labels = read_detections(write_text(tmp_path / "a.csv", text.replace(",", delimiter)))
     assert (labels.scores.tolist(), labels.boxes.tolist()) == ([0.5], [[4.5, 2, 9, 4, 0]])
 

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 import torch
 from helpers import (
-    HALF_METRE,
     assert_same_objects,
     paint,
     squares_scene,
@@ -37,7 +36,9 @@ def test_an_array_and_a_deeper_file_give_what_the_file_gives(model_folder, site,
 def test_a_finer_scene_is_resampled(model_folder, tmp_path):
     pixels, boxes = squares_scene()
     fine = pixels.repeat(4, axis=0).repeat(4, axis=1)
-    path = write_image(tmp_path / "a.tif", fine, "EPSG:32631", HALF_METRE * Affine.scale(0.25))
+    path = write_image(
+        tmp_path / "a.tif", fine, "EPSG:32631", Affine(0.125, 0, 500_000, 0, -0.125, 5_000_000)
+    )
     found = rarebird.detect(model_folder, path)
     assert_same_objects(found.boxes, np.multiply(boxes, (4, 4, 4, 4, 1)), 0.6)
 

@@ -9,6 +9,15 @@ from rarebird.evaluation.names import align_images
 from rarebird.evaluation.scores import score
 
 
+def test_a_box_matches_itself_despite_rounding():
+    boxes = random_boxes(np.random.default_rng(0), 500)
+    truth, found = (
+        Labels.from_rows((Label(str(n), "a", corners(box)) for n, box in enumerate(each)), {})
+        for each in (boxes, boxes + np.array([0, 0, 0, 0, np.pi]))
+    )
+    assert score(truth, found).map75 == 1
+
+
 def plain_curve(truth, found, name, limit):
     """The devkit's rules, one detection and one box at a time."""
     truth = [row for row in truth if row.class_name == name]

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from helpers import HALF_METRE, paint, polygon, shapely_iou, write_dota, write_image
+from helpers import paint, polygon, shapely_iou, write_dota, write_image
 from rasterio import Affine
 from rasterio.features import rasterize
 
@@ -103,12 +103,8 @@ def test_classes_of_unlike_size_get_their_own_scale(tmp_path):
 
 def test_images_of_unlike_resolution_are_brought_together(tmp_path):
     for name, factor in (("a", 1), ("b", 1), ("c", 4)):
-        box, transform = (
-            (50 * factor, 50 * factor, 40 * factor, 40 * factor, 0),
-            Affine.scale(1 / factor),
-        )
-        write_image(
-            tmp_path / f"{name}.tif", paint((400, 400), [box]), "EPSG:32631", HALF_METRE * transform
-        )
+        box = (50 * factor, 50 * factor, 40 * factor, 40 * factor, 0)
+        transform = Affine(0.5 / factor, 0, 500_000, 0, -0.5 / factor, 5_000_000)
+        write_image(tmp_path / f"{name}.tif", paint((400, 400), [box]), "EPSG:32631", transform)
         write_dota(tmp_path / f"{name}.txt", [box])
     assert draw_shots(read_labels(tmp_path)).zooms() == pytest.approx([1, 1, 0.25], rel=1e-3)

@@ -8,3 +8,4 @@ Indices = NDArray[np.intp]
 Mask = NDArray[np.bool_]
 Names = NDArray[np.object_]
 Pixels = NDArray[np.uint8]
+Shapes = NDArray[np.object_]  # of shapely geometries

@@ -3,10 +3,11 @@
 import numpy as np
 import shapely
 
-from rarebird.core.arrays import Floats, Indices
+from rarebird.core.arrays import Floats, Indices, Shapes
 from rarebird.core.boxes import bounds, to_corners, to_local
 
 _PAIRS_AT_ONCE = 16_384  # small enough for the temporaries to stay in cache
+_GRID = 2.0**-24  # off a grid, GEOS can find nothing in common between nearly equal polygons
 
 
 def iou(first: Floats, second: Floats) -> Floats:
@@ -38,6 +39,11 @@ def _shared_area(first: Floats, second: Floats) -> Floats:
     clamped_x = (x + along_edge * dx).clip(-half_x, half_x)
     clamped_y = (y + along_edge * dy).clip(-half_y, half_y)
     return np.trapezoid(clamped_x, clamped_y, axis=0).sum(axis=1)
+
+
+def shared_areas(first: Shapes, second: Shapes) -> Floats:
+    """The area that each polygon, of any shape, shares with the same row of `second`."""
+    return shapely.area(shapely.intersection(first, second, grid_size=_GRID))
 
 
 def neighbours(first: Floats, second: Floats) -> tuple[Indices, Indices]:

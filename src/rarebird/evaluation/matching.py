@@ -5,9 +5,9 @@ from enum import IntEnum
 import numpy as np
 import shapely
 
-from rarebird.core.arrays import Floats, Indices, Mask
+from rarebird.core.arrays import Floats, Indices, Mask, Shapes
 from rarebird.core.labels import Labels, rows_by_name
-from rarebird.core.overlap import neighbours
+from rarebird.core.overlap import neighbours, shared_areas
 
 
 class Outcome(IntEnum):
@@ -52,12 +52,12 @@ def judge(targets: Indices, close_enough: Mask, difficult: Mask) -> Indices:
 def _polygon_iou(first: Floats, second: Floats) -> Floats:
     """Labels may be any quadrilateral, so this is not the box IoU of `core.overlap`."""
     a, b = _polygons(first), _polygons(second)
-    shared = shapely.area(shapely.intersection(a, b))
+    shared = shared_areas(a, b)
     union = shapely.area(a) + shapely.area(b) - shared
     return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0)
 
 
-def _polygons(corners: Floats) -> np.ndarray:
+def _polygons(corners: Floats) -> Shapes:
     polygons = shapely.polygons(corners)
     crossed = ~shapely.is_valid(polygons)  # corners listed out of order
     polygons[crossed] = shapely.convex_hull(polygons[crossed])

@@ -8,7 +8,7 @@ import shapely
 from rarebird.core.arrays import Indices, Mask
 from rarebird.core.boxes import bounds, from_corners
 from rarebird.core.detections import Detections
-from rarebird.core.overlap import neighbours
+from rarebird.core.overlap import neighbours, shared_areas
 from rarebird.core.tiles import TileGrid
 
 _EDGE = 4.0  # a box this near a tile's side, in tile pixels, may go on beyond it
@@ -46,7 +46,7 @@ def merge_seams(found: Detections, grid: TileGrid, overlap: int, upright: bool) 
 def _are_cut(found: Detections, grid: TileGrid) -> Mask:
     beyond = (bounds(found.corners) - grid.windows[found.scene_ids]) * (-1, -1, 1, 1)
     has_neighbour = np.isfinite(grid.territories[found.scene_ids])
-    return ((beyond > -_EDGE) & has_neighbour).any(axis=1)
+    return np.logical_or.reduce((beyond > -_EDGE) & has_neighbour, axis=1)
 
 
 def _same_object_pairs(found: Detections, grid: TileGrid, cut: Mask) -> tuple[Indices, Indices]:
@@ -60,7 +60,7 @@ def _same_object_pairs(found: Detections, grid: TileGrid, cut: Mask) -> tuple[In
     windows = shapely.box(*grid.windows.T)
     strips = shapely.intersection(windows[tiles[first]], windows[tiles[second]])
     a, b = (shapely.intersection(shapely.polygons(corners[i]), strips) for i in (first, second))
-    shared = shapely.area(shapely.intersection(a, b))
+    shared = shared_areas(a, b)
     agree = shared > _SAME_OBJECT_IOU * (shapely.area(a) + shapely.area(b) - shared)
     return first[agree], second[agree]
 
@@ -76,15 +76,25 @@ def _connected(count: int, first: Indices, second: Indices) -> Indices:
 
 
 def _join_parts(parts: Detections, objects: Indices, grid: TileGrid, upright: bool) -> Detections:
-    """For each object, the smallest box round what its tiles saw of it, with its best score."""
+    """For each object, the smallest box round what its tiles saw of it.
+
+    The largest part speaks first, and each later one only for ground not yet seen, because a
+    box round a small corner of an object says little of its outline.
+    """
     if not len(parts):
         return parts
-    order = np.lexsort((-parts.scores, objects))
+    order = np.lexsort((-parts.boxes[:, 2] * parts.boxes[:, 3], objects))
     parts = parts[order]
-    _, best, numbers = np.unique(objects[order], return_index=True, return_inverse=True)
+    _, firsts, numbers = np.unique(objects[order], return_index=True, return_inverse=True)
     windows = shapely.box(*grid.windows[parts.scene_ids].T)
     seen = shapely.intersection(shapely.polygons(parts.corners), windows)
+    ranks, covered = np.arange(len(parts)) - firsts[numbers], windows[firsts]
+    for rank in range(1, ranks.max() + 1):
+        rows, owners = ranks == rank, numbers[ranks == rank]
+        seen[rows] = shapely.difference(seen[rows], covered[owners])
+        covered[owners] = shapely.union(covered[owners], windows[rows])
     wholes = shapely.geometrycollections(seen, indices=numbers)
     rectangles = shapely.envelope(wholes) if upright else shapely.oriented_envelope(wholes)
     corners = shapely.get_coordinates(rectangles).reshape(-1, 5, 2)[:, :4]
-    return replace(parts[best], boxes=from_corners(corners))
+    scores = np.maximum.reduceat(parts.scores, firsts)
+    return replace(parts[firsts], boxes=from_corners(corners), scores=scores)

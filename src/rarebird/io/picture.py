@@ -10,7 +10,7 @@ from rarebird.io.output import replacing
 from rarebird.io.raster import open_raster
 
 _MAX_SIDE = 2048
-_COLOURS = ("#ffd60a", "#ff6ec7", "#4df0ff", "#ff8c42", "#9dff57", "#c39bff")
+_COLOURS = ("#ffd60a", "#4df0ff", "#9dff57", "#c39bff", "#ff8c42", "#ff6ec7")
 _GIVEN_COLOUR = "#ff2d2d"
 _LINE = 28
 

@@ -50,6 +50,7 @@ class Raster:
         self._dataset = dataset
         self._bands = _colour_bands(dataset)
         self._has_palette = dataset.colorinterp[0] == ColorInterp.palette
+        self._bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
         self._has_mask = any(MaskFlags.all_valid not in flags for flags in dataset.mask_flag_enums)
         self.scene = Scene(name, dataset.width, dataset.height, _location(dataset))
 
@@ -89,7 +90,7 @@ class Raster:
         if self._has_palette:
             return self._palette.take(values[..., 0], axis=0, mode="clip")
         if values.dtype == np.uint8:
-            return values
+            return values * np.uint8(255 // (2**self._bits - 1))
         black, white = self._stretch
         fraction = (np.nan_to_num(values).clip(black, white) - black) / (white - black)
         return (fraction * 255).round().astype(np.uint8)

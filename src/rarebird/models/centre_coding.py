@@ -63,7 +63,8 @@ def squared_distances(cells: Floats, boxes: Floats, spread: float, least: float)
 def cells_inside(cells: Floats, boxes: Floats) -> Mask:
     along, across = to_local(cells, boxes[:, None, None])
     half_sides = np.maximum(boxes[:, 2:4, None, None], STRIDE) / 2
-    return ((abs(along) <= half_sides[:, 0]) & (abs(across) <= half_sides[:, 1])).any(axis=0)
+    inside: Mask = (abs(along) <= half_sides[:, 0]) & (abs(across) <= half_sides[:, 1])
+    return np.logical_or.reduce(inside)
 
 
 def encode_shapes(boxes: Floats) -> Floats:

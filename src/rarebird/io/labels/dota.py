@@ -14,6 +14,7 @@ UPRIGHT = False
 
 _HEADERS = ("imagesource:", "gsd:")
 _STARTS_WITH_NUMBERS = re.compile(r"([-+.,\deE]+\s+){4}")
+_TWO_NUMBERS = re.compile(r"(^| )-?[\d.]+ -?[\d.]+( |$)")
 _DIFFICULTIES = ("0", "1", "2")  # the devkit's tiler marks cut objects with 2
 
 
@@ -30,6 +31,8 @@ def read(file: Path, image: str) -> Iterator[Label]:
         if len(fields) < 9:
             raise ValueError("expected 'x1 y1 x2 y2 x3 y3 x4 y4 class', in pixels")
         corners, words = numbers(fields[:8]), fields[8:]
+        if _TWO_NUMBERS.search(" ".join(words[:-1])):
+            raise ValueError("expected one box of four corners, but there are more numbers")
         if all(0 <= value <= 1 for value in corners[1:]) and corners[1] % 1:
             raise ValueError("expected corners in pixels, but these look like YOLO's fractions")
         difficulty = words.pop() if len(words) > 1 and words[-1] in _DIFFICULTIES else "0"

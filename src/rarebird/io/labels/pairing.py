@@ -16,7 +16,7 @@ def pair_with_images(
     """For each label file under `root`, a name for its image, and the image's file if found.
 
     An image has the stem of its label file. It is looked for in `images`, or else beside the label
-    file and in an `images` folder next to either.
+    file or its folder, and in an `images` folder next to either.
     """
     if images and images.is_file() and len(label_files) == 1:
         return {label_files[0]: (images.name, images)}
@@ -38,7 +38,8 @@ def pair_with_images(
 def _images_near(folder: Path) -> dict[str, list[Path]]:
     places = [parent / name for parent in (folder.parent, folder) for name in _IMAGE_FOLDERS]
     found: dict[str, list[Path]] = {}
-    for place in filter(Path.is_dir, [*places, folder]):  # later places are nearer, and win
+    # Later places are nearer, and win.
+    for place in filter(Path.is_dir, [folder.parent, *places, folder]):
         files = sorted(file for file in place.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
         found |= _by_stem(files)
     return found

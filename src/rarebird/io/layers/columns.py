@@ -21,7 +21,7 @@ _DECIMALS_ON_MAP = {"lon": 8, "lat": 8, "length_m": 2, "width_m": 2, "axis_deg":
 
 def to_columns(found: Detections) -> dict[str, NDArray[Any]]:
     """Map columns are there if any scene is located, and NaN for the scenes that are not."""
-    columns = {"image": found.image_names, "class": found.class_names}
+    columns: dict[str, NDArray[Any]] = {"image": found.image_names, "class": found.class_names}
     columns["score"] = found.scores.round(6)
     columns |= zip(CORNERS, found.corners.reshape(-1, 8).round(2).T, strict=True)
     if any(scene.location for scene in found.scenes):

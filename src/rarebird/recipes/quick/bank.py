@@ -66,8 +66,7 @@ class Bank:
             others = self.shots.images[view.image_id].others
             known = ~doubtful | cells_inside(_CELLS, boxes) | _cells_of(view, others)
             known = known & np.isin(np.arange(classes), view.level.class_ids)[:, None, None]
-            heat, codes, weights = (part.astype(np.float32) for part in (heat, codes, weights))
-            rows.append((heat, known, codes, weights))
+            rows.append((np.float32(heat), known, np.float32(codes), np.float32(weights)))
         columns = (torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True))
         return Targets(*(column.to(self.features.device) for column in columns))
 

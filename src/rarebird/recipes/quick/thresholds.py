@@ -9,7 +9,7 @@ from rarebird.core.overlap import iou
 from rarebird.models.centre_head import CentreHead
 from rarebird.recipes.quick.bank import Bank, Objects
 
-_SHARE = 0.6
+_SHARE = 0.55
 _LEAST = 0.1
 
 

@@ -1,0 +1,66 @@
+"""AP50 on a set's `test` half after learning from a few boxes, through the public commands.
+
+`learn` gets partial labels: a folder with only the images that hold a shot, and only those boxes.
+Options that this script does not know go to `learn`.
+"""
+
+import argparse
+import json
+import random
+import shutil
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from measure import DATA, machine, rarebird, spread
+
+
+def write_shots(train: Path, classes: list[str], shots: int, seed: int, folder: Path) -> None:
+    rows = [
+        (file, line)
+        for file in sorted((train / "labelTxt").glob("*.txt"))
+        for line in file.read_text().splitlines()
+    ]
+    rng = random.Random(seed)
+    folder.mkdir()
+    for name in classes:
+        for file, line in rng.sample([r for r in rows if r[1].split()[8:] == [name, "0"]], shots):
+            shutil.copy(next((train / "images").glob(f"{file.stem}.*")), folder)
+            with (folder / file.name).open("a") as labels:
+                print(line, file=labels)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("--set", default="nwpu")
+    parser.add_argument("--classes", default="airplane,baseball-diamond,tennis-court")
+    parser.add_argument("--shots", type=int, default=3)
+    parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--keep", type=Path, help="a new folder for the shots, models and finds")
+    options, learn_options = parser.parse_known_args()
+    data, classes = DATA / options.set, options.classes.split(",")
+
+    results = []
+    with TemporaryDirectory() as scratch:
+        for seed in options.seeds:
+            work = (options.keep or Path(scratch)) / f"seed-{seed}"
+            work.mkdir(parents=True)
+            shots, model, found = work / "shots", work / "model", work / "found.csv"
+            write_shots(data / "train", classes, options.shots, seed, shots)
+            learned = rarebird("learn", shots, "-o", model, "--seed", seed, *learn_options)
+            rarebird("detect", model, data / "test/images", "-o", found, "--min-score", 0.01)
+            truth = data / "test/labelTxt"
+            report = rarebird("evaluate", truth, found, "--classes", options.classes, "--json")
+            scores = json.loads(report.output)
+            results.append(
+                {"mean AP50": scores["map50"]}
+                | {name: scores["classes"][name]["ap50"] for name in classes}
+                | {"learn, s": learned.seconds, "learn, GB": learned.peak_gb}
+            )
+            print(f"seed {seed}:", *(f"{k} {v:.3f};" for k, v in results[-1].items()), flush=True)
+    print(machine())
+    for key in results[0]:
+        print(f"{key}: {spread([result[key] for result in results])}")
+
+
+if __name__ == "__main__":
+    main()
