@@ -7,7 +7,8 @@ import shapely
 from helpers import corners, detections, polygon, random_boxes, shapely_iou
 
 from rarebird.core.boxes import canonical, from_corners, to_corners
-from rarebird.core.overlap import iou, neighbours, suppress
+from rarebird.core.iou import iou
+from rarebird.core.overlap import neighbours, suppress
 from rarebird.core.scene import Scene
 from rarebird.core.tiles import cover
 

@@ -102,7 +102,7 @@ def test_flawed_boxes_train_to_finite_weights(
 
 
 def test_the_detector_contract(model_folder):
-    detector, _ = rarebird.Model.load(model_folder)._detector("cpu")
+    detector = rarebird.Model.load(model_folder).detector("cpu")
     (level,), side = detector.levels, 10 * detector.multiple
     box = (side / 2, side / 2, 56, 42, 0.3)
     tiles = np.stack([paint((2 * side, side), boxes) for boxes in ([], [box])])

@@ -7,7 +7,7 @@ from rarebird import RarebirdError
 from rarebird.core.overlap import suppress
 from rarebird.models import centre_coding, device
 from rarebird.models.centre_coding import Targets, cell_centres, decode, encode
-from rarebird.models.pretrained import REPOSITORY, REVISION, load_dinov2
+from rarebird.models.pretrained import DINOV2, load_dinov2
 
 
 @pytest.mark.parametrize("weights", ["tiny", "published"])
@@ -20,7 +20,7 @@ def test_the_backbone_matches_transformers(backbone, monkeypatch, weights, bfloa
         ours, theirs = load_dinov2(backbone, (0.5, 1)), Dinov2Model.from_pretrained(backbone)
     else:
         ours = load_dinov2(None, (0.5, 1))
-        theirs = Dinov2Model.from_pretrained(REPOSITORY, revision=REVISION)
+        theirs = Dinov2Model.from_pretrained(DINOV2.repository, revision=DINOV2.revision)
     pixels = np.random.default_rng(0).integers(0, 256, (2, 84, 126, 3), dtype=np.uint8)
     image = (pixels / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
     with torch.no_grad():

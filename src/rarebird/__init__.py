@@ -3,17 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rarebird.core.version import __version__ as __version__
+
 if TYPE_CHECKING:
-    from rarebird.api import demo, detect, evaluate, info, learn
+    from rarebird.api import demo, detect, evaluate, info, learn, pretrain, reproduce
     from rarebird.core.detections import Detections
     from rarebird.core.errors import RarebirdError
     from rarebird.evaluation.scores import Evaluation
     from rarebird.model import Model
+    from rarebird.recipes.fomc.options import FomcOptions
 
-__version__ = "0.1.0"
 __all__ = [
     "Detections",
     "Evaluation",
+    "FomcOptions",
     "Model",
     "RarebirdError",
     "demo",
@@ -21,6 +24,8 @@ __all__ = [
     "evaluate",
     "info",
     "learn",
+    "pretrain",
+    "reproduce",
 ]
 
 # Names are imported on first use, so that `import rarebird` costs nothing.

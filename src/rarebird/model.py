@@ -1,32 +1,36 @@
 """A learned model: its card and weights, and the search that they make possible."""
 
+from __future__ import annotations
+
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rarebird.core.detections import Detections
-from rarebird.core.detector import Detector
 from rarebird.core.errors import RarebirdError
 from rarebird.core.progress import progress
 from rarebird.core.scene import Scene
 from rarebird.inference.scan import scan
 from rarebird.io.images import find_images
 from rarebird.io.layers import check_output, write_detections
-from rarebird.io.model_folder import CARD_FILE, Card, damaged, read_model, write_model
+from rarebird.io.model_folder import CARD_FILE, Card, Stored, damaged, read_model, write_model
 from rarebird.io.raster import ImageSource, check_image, open_raster
+
+if TYPE_CHECKING:
+    from rarebird.recipes.detector import TorchDetector
 
 log = logging.getLogger(__name__)
 
 AnyPath = str | PathLike[str]
 Images = AnyPath | Sequence[AnyPath] | NDArray[Any]
 
-_GPU_BATCH = 16  # a CPU is fastest on one tile, which stays in its cache
+_GPU_PIXELS = 2**22  # at once; a CPU is fastest on one tile, which stays in its cache
 _MAX_ZOOM = 8.0
 
 
@@ -36,7 +40,7 @@ class Model:
     def __init__(self, card: Card, weights: Mapping[str, NDArray[Any]], origin: str = "") -> None:
         self.card = card
         self._weights, self._origin = weights, origin
-        self._detectors: dict[str, Detector] = {}
+        self._detectors: dict[str, TorchDetector] = {}
 
     @classmethod
     def load(cls, folder: AnyPath) -> Self:
@@ -44,6 +48,10 @@ class Model:
 
     def save(self, folder: AnyPath) -> None:
         write_model(Path(folder), self.card, self._weights)
+
+    @property
+    def stored(self) -> Stored:
+        return Stored(self.card, self._weights)
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -72,7 +80,9 @@ class Model:
             check_output(Path(output), self.classes, list(sources), dota)
         scenes = tuple(check_image(source, name) for name, source in sources.items())
         zooms = self._zooms(scenes)
-        detector, batch = self._detector(device)
+        detector = self.detector(device)
+        tile = max(level.tile for level in detector.levels)
+        batch = 1 if detector.device.type == "cpu" else max(1, _GPU_PIXELS // tile**2)
 
         parts = []
         with progress("Searching", sum(scene.width * scene.height for scene in scenes)) as advance:
@@ -103,22 +113,24 @@ class Model:
             log.info("Resampling to the %.3g m a pixel that the model learned at.", learned)
         return zooms
 
-    def _detector(self, device_name: str | None) -> tuple[Detector, int]:
-        """The network on a device, and how many tiles to give it at once."""
+    def detector(self, device_name: str | None = None) -> TorchDetector:
+        """The network itself, on a device."""
         # Only now, so that bad input is refused without waiting for torch.
         from rarebird.models.device import choose_device
+        from rarebird.recipes.fomc.detector import FomcDetector
         from rarebird.recipes.quick.detector import QuickDetector
 
         device, card = choose_device(device_name), self.card
+        kind = FomcDetector if card.recipe == "fomc" else QuickDetector
         if str(device) not in self._detectors:
             try:
-                detector = QuickDetector.restore(
+                detector = kind.restore(
                     card.settings, self._weights, self.classes, card.levels, card.upright
                 )
-            except (ValueError, RuntimeError) as error:
+            except (ValueError, KeyError, RuntimeError) as error:
                 raise damaged(self._origin, f"{CARD_FILE} does not fit the weights") from error
             self._detectors[str(device)] = detector.to(device)
-        return self._detectors[str(device)], 1 if device.type == "cpu" else _GPU_BATCH
+        return self._detectors[str(device)]
 
 
 def _named_sources(images: Images) -> Mapping[str, ImageSource]:

@@ -9,6 +9,8 @@ from cyclopts import App, Parameter
 
 from rarebird import __version__, api
 from rarebird.cli import printing
+from rarebird.core.errors import require
+from rarebird.recipes.fomc.options import ClassLayer, FomcOptions, Size
 
 log = logging.getLogger(__name__)
 
@@ -54,28 +56,31 @@ def learn(
     classes: str | None = None,
     shots: int | None = None,
     complete: bool = False,
-    recipe: api.Recipe = "quick",
+    base: Path | None = None,
+    recipe: api.Recipe | None = None,
     upright: bool = False,
     effort: api.Effort = "normal",
     seed: int = 0,
     device: str | None = None,
     backbone: Path | None = None,
+    fomc: Annotated[FomcOptions | None, Parameter(name="*", group="FOMC")] = None,
 ) -> None:
     """Learn to find the classes that are boxed in LABELS.
 
     Args:
-        labels: A DOTA or NWPU label file, or a folder of them. A few boxes a class are enough.
+        labels: A label file, or a folder of them. A few boxes a class are enough.
         output: The folder to save the model in.
         images: The image or folder of images, if not beside the labels.
         classes: The classes to learn, as A,B. By default, all.
         shots: Draw this many objects of each class, and learn from those alone.
         complete: Every object of these classes is boxed, so all other ground is background.
-        recipe: How to learn.
+        base: A FOMC model, or a published S2A-Net checkpoint, to add classes to.
+        recipe: How to learn. By default that of --base, or else quick.
         upright: Learn and predict axis-aligned boxes.
         effort: How many views and steps to learn from.
         seed: Decides the shots, the views and the first weights.
         device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
-        backbone: A folder with DINOv2's weights, in place of the download.
+        backbone: A folder with DINOv2's weights (for FOMC, a ResNet's), to spare the download.
     """
     model = api.learn(
         labels,
@@ -84,12 +89,14 @@ def learn(
         classes=classes,
         shots=shots,
         complete=complete,
+        base=base,
         recipe=recipe,
         upright=upright,
         effort=effort,
         seed=seed,
         device=device,
         backbone=backbone,
+        fomc=fomc,
     )
     printing.classes(model.card)
     log.info("Saved the model in %s", output)
@@ -135,7 +142,7 @@ def evaluate(
     """Score detections against complete labels, by the rules of the DOTA devkit.
 
     Args:
-        truth: A DOTA or NWPU label file, or a folder of them.
+        truth: A label file, or a folder of them.
         detections: What detect wrote. For AP, detect with --min-score 0.01.
         images: The image or folder of images, if not beside the labels.
         classes: The classes to score, as A,B. By default, all those in the truth.
@@ -161,3 +168,116 @@ def info(model: Path, /, *, json: bool = False) -> None:
         print(card.model_dump_json(indent=2))
     else:
         printing.model(card)
+
+
+@app.command(sort_key=5)
+def pretrain(
+    labels: Path,
+    /,
+    *,
+    output: Output,
+    images: Path | None = None,
+    classes: str | None = None,
+    upright: bool = False,
+    size: Size | None = None,
+    class_layer: ClassLayer = "fc",
+    effort: api.Effort = "normal",
+    steps: int | None = None,
+    seed: int = 0,
+    device: str | None = None,
+    backbone: Path | None = None,
+) -> None:
+    """Learn common classes from complete labels, as a --base for learn. Run it again to resume.
+
+    Args:
+        labels: A label file, or a folder of them, with every object of the classes boxed.
+        output: The folder to save the model in.
+        images: The image or folder of images, if not beside the labels.
+        classes: The classes to learn, as A,B. By default, all.
+        upright: Learn and predict axis-aligned boxes.
+        size: By default small on a CPU, and the paper's on a GPU.
+        class_layer: The last class layer: fully connected, or S2A-Net's 3x3 convolution.
+        effort: How many steps to learn from.
+        steps: In place of --effort's.
+        seed: Decides the crops and the first weights.
+        device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
+        backbone: A folder with the ResNet's weights, in place of the download.
+    """
+    model = api.pretrain(
+        labels,
+        output,
+        images=images,
+        classes=classes,
+        upright=upright,
+        size=size,
+        class_layer=class_layer,
+        effort=effort,
+        steps=steps,
+        seed=seed,
+        device=device,
+        backbone=backbone,
+    )
+    printing.classes(model.card)
+    log.info("Saved the model in %s", output)
+
+
+@app.command(sort_key=6)
+def reproduce(
+    benchmark: api.Benchmark,
+    data: Path,
+    /,
+    *,
+    output: Output,
+    tables: str | None = None,
+    shots: str | None = None,
+    seeds: str | None = None,
+    size: Size | None = None,
+    effort: api.Effort = "normal",
+    steps: int | None = None,
+    dry_run: bool = False,
+    device: str | None = None,
+    backbone: Path | None = None,
+    dinov2: Path | None = None,
+) -> None:
+    """Run the FOMC paper's experiments on one set, and write a report. Run it again to resume.
+
+    Args:
+        benchmark: Whose protocol to follow.
+        data: The official download, unpacked; or train and test folders of images and labels.
+        output: The folder for the shots, the models, the scores and the report.
+        tables: As A,B, from main, baselines, ablation, sweeps, seeds and curve; or all. By default,
+            all at the paper's size, and the ablation at the small one.
+        shots: As 3,5, in place of the paper's. Tables with one number of shots take the largest.
+        seeds: As 0,1,2. By default 0, and 0 to 9 for the table of seeds.
+        size: By default small on a CPU, and the paper's on a GPU.
+        effort: How many steps to learn from.
+        steps: For every stage, in place of --effort's.
+        dry_run: Print the plan and its cost, and do nothing.
+        device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
+        backbone: A folder with the ResNet's weights, in place of the download.
+        dinov2: A folder with DINOv2's weights, for the quick recipe's row.
+    """
+    result = api.reproduce(
+        benchmark,
+        data,
+        output,
+        tables=tables,
+        shots=_whole_numbers("--shots", shots),
+        seeds=_whole_numbers("--seeds", seeds),
+        size=size,
+        effort=effort,
+        steps=steps,
+        dry_run=dry_run,
+        device=device,
+        backbone=backbone,
+        dinov2=dinov2,
+    )
+    printing.reproduction(result)
+
+
+def _whole_numbers(option: str, text: str | None) -> list[int] | None:
+    if text is None:
+        return None
+    parts = text.replace(",", " ").split()
+    require(bool(parts) and all(map(str.isdecimal, parts)), option, text, "numbers such as 3,5")
+    return list(map(int, parts))

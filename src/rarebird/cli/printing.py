@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rarebird.api import Demo
     from rarebird.core.detections import Detections
     from rarebird.evaluation.scores import Evaluation
+    from rarebird.experiments.reproduce import Reproduction
     from rarebird.io.model_folder import Card
 
 
@@ -30,6 +31,8 @@ def classes(card: Card) -> None:
 def model(card: Card) -> None:
     resolution = f"{card.resolution_m:.3g} m a pixel" if card.resolution_m else "not known"
     print(f"Recipe:      {card.recipe}, at {card.effort} effort, with seed {card.seed}")
+    if options := [f"{k} {v}" for k, v in card.training.items() if v not in (None, "")]:
+        print(f"Options:     {', '.join(options)}")
     print(f"Labels:      {'complete' if card.complete else 'partial'}")
     print(f"Boxes:       {'upright' if card.upright else 'oriented'}")
     print(f"Resolution:  {resolution}")
@@ -72,6 +75,24 @@ def demo(result: Demo) -> None:
     )
     print("  rarebird learn image.txt -o model")
     print("  rarebird detect model image.tif -o found.gpkg")
+
+
+def reproduction(result: Reproduction) -> None:
+    if result.report:
+        rows = [(name, *(_ap(each) for each in means)) for name, means in result.means.items()]
+        _table(("run", "novel AP50", "base AP50"), rows)
+        print(f"\nReport: {result.report}")
+        return
+    costs = result.costs
+    minutes = ["-" if cost.seconds is None else f"{cost.seconds / 60:.0f}" for cost in costs]
+    plan = [(c.name, c.steps, "done" if c.done else m) for c, m in zip(costs, minutes, strict=True)]
+    _table(("run", "steps", "minutes"), plan)
+    left = [cost.seconds or 0 for cost in costs if not cost.done]
+    print(f"\nRuns to do: {len(left)}. The networks need about {sum(left) / 3600:.1f} hours here.")
+
+
+def _ap(value: float | None) -> str:
+    return "-" if value is None else f"{value:.3f}"
 
 
 def _table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

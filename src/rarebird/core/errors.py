@@ -3,3 +3,8 @@
 
 class RarebirdError(Exception):
     """Input that can't be used. The message says what, where, and what to do."""
+
+
+def require(holds: bool, option: str, value: object, allowed: str) -> None:
+    if not holds:
+        raise RarebirdError(f"{option} must be {allowed}, not {value!r}.")

@@ -1,44 +1,14 @@
-"""Exact rotated IoU, and suppression that looks only at neighbours."""
+"""Overlap among many boxes, found by looking only at neighbours."""
 
 import numpy as np
 import shapely
 
 from rarebird.core.arrays import Floats, Indices, Shapes
-from rarebird.core.boxes import bounds, to_corners, to_local
+from rarebird.core.boxes import bounds, to_corners
+from rarebird.core.iou import iou
 
-_PAIRS_AT_ONCE = 16_384  # small enough for the temporaries to stay in cache
+_PAIRS_AT_ONCE = 4096  # small enough for the temporaries to stay in cache
 _GRID = 2.0**-24  # off a grid, GEOS can find nothing in common between nearly equal polygons
-
-
-def iou(first: Floats, second: Floats) -> Floats:
-    """The IoU (N,) of each box of `first` (N, 5) with the same row of `second`; 0 without area."""
-    shared = np.zeros(len(first))
-    for start in range(0, len(first), _PAIRS_AT_ONCE):
-        rows = slice(start, start + _PAIRS_AT_ONCE)
-        shared[rows] = _shared_area(first[rows], second[rows])
-    first_area, second_area = first[:, 2] * first[:, 3], second[:, 2] * second[:, 3]
-    shared = shared.clip(0, np.minimum(first_area, second_area))
-    union = first_area + second_area - shared
-    return np.divide(shared, union, out=np.zeros_like(shared), where=union > 0).clip(max=1)
-
-
-def _shared_area(first: Floats, second: Floats) -> Floats:
-    """Clamp the outline of `first` into `second`, and integrate x dy round it (Green's theorem).
-
-    No edges are intersected, so equal boxes and shared edges need no special case.
-    """
-    x, y = to_local(to_corners(first), second[:, None])
-    half_x, half_y = second[:, 2:3] / 2, second[:, 3:4] / 2
-    dx, dy = np.roll(x, -1, axis=1) - x, np.roll(y, -1, axis=1) - y
-    # Between these stops along an edge, both clamped coordinates are linear.
-    stops = [np.zeros_like(x), np.ones_like(x)]
-    with np.errstate(over="ignore"):
-        for start, step, half in ((x, dx, half_x), (y, dy, half_y)):
-            stops += [(side - start) / np.where(step == 0, 1, step) for side in (-half, half)]
-    along_edge = np.sort(np.clip(stops, 0, 1), axis=0)
-    clamped_x = (x + along_edge * dx).clip(-half_x, half_x)
-    clamped_y = (y + along_edge * dy).clip(-half_y, half_y)
-    return np.trapezoid(clamped_x, clamped_y, axis=0).sum(axis=1)
 
 
 def shared_areas(first: Shapes, second: Shapes) -> Floats:
@@ -61,7 +31,10 @@ def suppress(boxes: Floats, scores: Floats, groups: Indices, max_iou: float) -> 
     better, worse = neighbours(corners, corners)
     rivals = (better < worse) & (groups[better] == groups[worse])
     better, worse = better[rivals], worse[rivals]
-    clash = iou(boxes[better], boxes[worse]) > max_iou
+    clash = np.zeros(len(better), dtype=bool)
+    for start in range(0, len(better), _PAIRS_AT_ONCE):
+        pairs = slice(start, start + _PAIRS_AT_ONCE)
+        clash[pairs] = iou(boxes[better[pairs]], boxes[worse[pairs]]) > max_iou
 
     kept = [True] * len(boxes)
     for winner, loser in sorted(zip(better[clash].tolist(), worse[clash].tolist(), strict=True)):

@@ -34,3 +34,9 @@ def _cover_axis(extent: int, max_side: int, overlap: int, multiple: int) -> Floa
     starts = np.linspace(0, max(extent - side, 0), count).round()
     borders = np.concatenate([[-np.inf], (starts[1:] + starts[:-1] + side) / 2, [np.inf]])
     return np.stack([starts, starts + side, borders[:-1], borders[1:]], axis=1)
+
+
+def devkit_starts(extent: int, side: int, stride: int) -> list[int]:
+    """Where the DOTA devkit's tiles start along one axis: the last is pulled back to the border."""
+    last = max(extent - side, 0)
+    return [*range(0, last, stride), last]

@@ -1,8 +1,10 @@
 """Which labelled objects a model learns from, and what is known of the ground round them."""
 
+import hashlib
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -32,9 +34,11 @@ class LabelledImage:
     hidden: Floats
     """Objects of the classes that were not drawn as shots, and are to be masked."""
     difficult: Floats
-    """Objects of the classes that count neither way."""
+    """Ground that is taught neither as an object nor as background."""
     others: Floats
     """Objects of other classes, so known to be background."""
+    surveyed: Floats | None = None
+    """The ground that was searched for unboxed objects, beyond which nothing is known."""
 
 
 @dataclass(frozen=True)
@@ -55,6 +59,35 @@ class Shots:
         """For each image, the enlargement that brings it to `resolution`."""
         resolution = self.resolution
         return [image.scene.zoom_to(resolution) for image in self.images]
+
+    def typical_sides(self) -> Floats:
+        """(classes, 2): the geometric mean of each class's lengths and widths, at `resolution`."""
+        zoomed = zip(self.images, self.zooms(), strict=True)
+        logs = np.log(np.concatenate([image.boxes[:, 2:4] * zoom for image, zoom in zoomed]))
+        class_ids = np.concatenate([image.class_ids for image in self.images])
+        return np.exp([logs[class_ids == each].mean(axis=0) for each in range(len(self.classes))])
+
+    def places(self) -> list[list[tuple[int, Floats]]]:
+        """For each class, the image and the centre of each of its objects."""
+        places: list[list[tuple[int, Floats]]] = [[] for _ in self.classes]
+        for image_id, image in enumerate(self.images):
+            for box, class_id in zip(image.boxes, image.class_ids, strict=True):
+                places[class_id].append((image_id, box[:2]))
+        return places
+
+    def unmasked(self) -> "Shots":
+        """With undrawn objects left in sight, and so taught as background."""
+        images = tuple(replace(image, hidden=image.hidden[:0]) for image in self.images)
+        return replace(self, images=images)
+
+    def digest(self) -> str:
+        """Changes if a box, a class or an image's name or size does, but not if files move."""
+        total = hashlib.sha256(repr((self.classes, self.complete, self.upright)).encode())
+        for image in self.images:
+            arrays = image.boxes, image.class_ids, image.hidden, image.difficult
+            about = image.scene, image.path.stat().st_size, [each.tolist() for each in arrays]
+            total.update(repr(about).encode())
+        return total.hexdigest()
 
     def counts(self) -> list[int]:
         class_ids = np.concatenate([image.class_ids for image in self.images])
@@ -134,8 +167,14 @@ def _are_sound(labels: Labels, boxes: Floats, wanted: Mask) -> Mask:
     return sound
 
 
+@lru_cache(maxsize=2**14)
+def _whole_scene(path: Path, name: str, _modified: int) -> Scene:
+    """Checking a PNG decodes all of it, and an experiment draws from the same images many times."""
+    return check_image(path, name)
+
+
 def _checked_scene(path: Path, name: str, boxes: Floats) -> Scene:
-    scene = check_image(path, name)
+    scene = _whole_scene(path.absolute(), name, path.stat().st_mtime_ns)
     envelopes = bounds(to_corners(boxes))
     outside = (envelopes[:, :2] >= (scene.width, scene.height)) | (envelopes[:, 2:] <= 0)
     for cx, cy, *_ in boxes[outside.any(axis=1)]:

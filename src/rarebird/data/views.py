@@ -31,20 +31,27 @@ class View:
     turn: Floats
     """(2, 2): a rotation, and perhaps a flip."""
     zoom: float
+    side: int = SIDE
 
     def points_to_view(self, points: Floats) -> Floats:
-        return (points - self.centre) @ self.turn.T * self.zoom + SIDE / 2
+        return (points - self.centre) @ self.turn.T * self.zoom + self.side / 2
 
     def boxes_to_view(self, boxes: Floats) -> Floats:
         return from_corners(self.points_to_view(to_corners(boxes)))
 
     def boxes_to_image(self, boxes: Floats) -> Floats:
-        return from_corners((to_corners(boxes) - SIDE / 2) / self.zoom @ self.turn + self.centre)
+        offsets = (to_corners(boxes) - self.side / 2) / self.zoom
+        return from_corners(offsets @ self.turn + self.centre)
+
+    def footprint(self, reach: float) -> Floats:
+        """(5,): the image box of all that is within `reach` of the view's middle."""
+        square = [self.side / 2, self.side / 2, 2 * reach, 2 * reach, 0]
+        return self.boxes_to_image(np.array([square]))[0]
 
     def may_show(self, boxes: Floats) -> Mask:
         """False for image boxes that are surely out of view."""
-        reach = SIDE / 2 + boxes[:, 2] * self.zoom / math.sqrt(2)
-        return abs(self.points_to_view(boxes[:, :2]) - SIDE / 2).max(axis=1) < reach
+        reach = self.side / 2 + boxes[:, 2] * self.zoom / math.sqrt(2)
+        return abs(self.points_to_view(boxes[:, :2]) - self.side / 2).max(axis=1) < reach
 
 
 def plan_views(
@@ -52,18 +59,14 @@ def plan_views(
 ) -> list[View]:
     """Views for each class in turn, most near a shot and the rest anywhere, in reading order."""
     level_of = {class_id: level for level in levels for class_id in level.class_ids}
-    places: list[list[tuple[int, Floats]]] = [[] for _ in shots.classes]
-    for image_id, image in enumerate(shots.images):
-        for box, class_id in zip(image.boxes, image.class_ids, strict=True):
-            places[class_id].append((image_id, box[:2]))
-    places = [[each[i] for i in rng.permutation(len(each))] for each in places]
+    places = [[each[i] for i in rng.permutation(len(each))] for each in shots.places()]
     image_ids, zooms = rng.permutation(len(shots.images)).tolist(), shots.zooms()
 
     views = []
     count = max(count, 8 * len(shots.classes))
     for number in range(count):
         visit, class_id = divmod(number, len(shots.classes))
-        level, turn = level_of[class_id], _random_turn(shots.upright, rng)
+        level, turn = level_of[class_id], random_turn(shots.upright, rng)
         near_shot = number < _NEAR_SHOT_SHARE * count
         if near_shot:
             image_id, centre = places[class_id][visit % len(places[class_id])]
@@ -84,12 +87,19 @@ def render_views(shots: Shots, views: Sequence[View], rng: np.random.Generator) 
         image = shots.images[image_id]
         with open_raster(image.path) as raster:
             for view in its_views:
-                picture, valid = _cut(raster, view)
-                pixels = _recolour(_mask_hidden(picture, image, view), valid, rng)
-                yield Patch(pixels, valid)
+                yield render(view, image, raster, rng)
 
 
-def _random_turn(upright: bool, rng: np.random.Generator) -> Floats:
+def render(
+    view: View, image: LabelledImage, raster: Raster, colours: np.random.Generator | None
+) -> Patch:
+    """A view's pixels, with undrawn objects masked. `colours`, if given, changes them at random."""
+    picture, valid = _cut(raster, view)
+    picture = _mask_hidden(picture, image, view)
+    return Patch(_recolour(picture, valid, colours) if colours else np.array(picture), valid)
+
+
+def random_turn(upright: bool, rng: np.random.Generator) -> Floats:
     # An envelope does not say how its object would fill it at any other angle.
     angle = rng.integers(4) * math.pi / 2 if upright else rng.uniform(0, 2 * math.pi)
     cos, sin = math.cos(angle), math.sin(angle)
@@ -97,18 +107,19 @@ def _random_turn(upright: bool, rng: np.random.Generator) -> Floats:
 
 
 def _cut(raster: Raster, view: View) -> tuple[Image.Image, Mask]:
-    reach = math.ceil(SIDE / math.sqrt(2)) + 3
+    side = view.side
+    reach = math.ceil(side / 2 * abs(view.turn[0]).sum()) + 3
     centre = view.centre * view.zoom
     left, top = (math.floor(value) - reach for value in centre)
     patch = raster.read(left, top, left + 2 * reach, top + 2 * reach, view.zoom)
-    shift = centre - (left, top) - view.turn.T @ (SIDE / 2, SIDE / 2)
-    to_patch = (SIDE, SIDE), Image.Transform.AFFINE, np.c_[view.turn.T, shift].ravel().tolist()
+    shift = centre - (left, top) - view.turn.T @ (side / 2, side / 2)
+    to_patch = (side, side), Image.Transform.AFFINE, np.c_[view.turn.T, shift].ravel().tolist()
     picture = Image.fromarray(patch.pixels).transform(*to_patch, Image.Resampling.BICUBIC)
     return picture, np.asarray(Image.fromarray(patch.valid).transform(*to_patch))
 
 
 def _mask_hidden(picture: Image.Image, image: LabelledImage, view: View) -> Image.Image:
-    """Blur the objects that were not drawn as shots, but no part of a shot."""
+    """Blur the objects that were not drawn as shots, but no part of a shot (FOMC, III-D)."""
     if not view.may_show(image.hidden).any():
         return picture
     mask = Image.new("L", picture.size)

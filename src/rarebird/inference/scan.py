@@ -13,7 +13,8 @@ from rarebird.core.tiles import cover
 from rarebird.inference.seams import merge_seams
 from rarebird.io.raster import Raster
 
-DUPLICATE_IOU = 0.2
+_DUPLICATE_IOU = 0.2
+_UPRIGHT_DUPLICATE_IOU = 0.5  # the envelopes of neighbours that lie aslant overlap
 # Merging sees weak finds too, so that a box does not depend on the threshold that it passes.
 _CANDIDATE_SCORE = 0.01
 
@@ -43,7 +44,8 @@ def scan(
         ]
     )
     found = found[found.scores >= thresholds[found.class_ids]]
-    found = found[suppress(found.boxes, found.scores, found.class_ids, DUPLICATE_IOU)]
+    max_iou = _UPRIGHT_DUPLICATE_IOU if detector.upright else _DUPLICATE_IOU
+    found = found[suppress(found.boxes, found.scores, found.class_ids, max_iou)]
     return replace(found, scene_ids=np.zeros_like(found.scene_ids), scenes=(raster.scene,))
 
 

@@ -5,7 +5,7 @@ from pathlib import Path, PurePosixPath
 
 from rarebird.core.errors import RarebirdError
 
-IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff")
+IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".tif", ".tiff", ".bmp")
 
 
 def visible_files(folder: Path) -> Iterator[Path]:

@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
@@ -31,7 +31,7 @@ class ClassCard(BaseModel, frozen=True):
 class Card(BaseModel, frozen=True, allow_inf_nan=False):
     """Everything about a model but its weights."""
 
-    recipe: Literal["quick"]
+    recipe: Literal["quick", "fomc"]
     classes: Annotated[tuple[ClassCard, ...], Field(min_length=1)]
     upright: bool
     levels: tuple[Level, ...]
@@ -43,6 +43,8 @@ class Card(BaseModel, frozen=True, allow_inf_nan=False):
     complete: bool
     effort: str
     seed: int
+    training: dict[str, Any] = {}
+    """The recipe's own options, for the record."""
     settings: dict[str, Any]
     """What the recipe needs to rebuild its network."""
     rarebird_version: str
@@ -57,6 +59,11 @@ class Card(BaseModel, frozen=True, allow_inf_nan=False):
         ):
             raise ValueError("a level's scale or overlap is out of range")
         return self
+
+
+class Stored(NamedTuple):
+    card: Card
+    weights: Mapping[str, NDArray[Any]]
 
 
 def check_model_output(folder: Path) -> None:
@@ -86,7 +93,7 @@ def write_model(folder: Path, card: Card, weights: Mapping[str, NDArray[Any]]) -
         old.unlink()
 
 
-def read_model(folder: Path) -> tuple[Card, dict[str, NDArray[Any]]]:
+def read_model(folder: Path) -> Stored:
     if not (folder / CARD_FILE).is_file():
         raise RarebirdError(
             f"There is no model at {folder}: looked for {folder / CARD_FILE}. "
@@ -112,7 +119,7 @@ def read_model(folder: Path) -> tuple[Card, dict[str, NDArray[Any]]]:
         raise damaged(folder, f"{Path(error.filename).name}: {error.strerror}") from error
     if hashlib.sha256(data).hexdigest() != digest:
         raise damaged(folder, f"{weights_file.name} is cut off or changed")
-    return card, safetensors.load(data)
+    return Stored(card, safetensors.load(data))
 
 
 def damaged(folder: Path | str, reason: str) -> RarebirdError:

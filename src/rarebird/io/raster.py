@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 import rasterio
+import rasterio.shutil
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
 from pyproj import CRS
@@ -21,6 +22,7 @@ from rasterio.windows import Window
 from rarebird.core.arrays import Mask, Pixels
 from rarebird.core.errors import RarebirdError
 from rarebird.core.scene import Location, Scene
+from rarebird.io.output import replacing
 
 ImageSource = Path | NDArray[Any]
 
@@ -73,6 +75,21 @@ class Raster:
             pixels[inside], valid[inside] = self._to_rgb(values) * present[..., None], present
         return Patch(pixels, valid)
 
+    @property
+    def is_sequential(self) -> bool:
+        """Whether a window can be had only by decoding all the rows above it."""
+        return self._dataset.driver in ("PNG", "JPEG", "MEM")
+
+    @property
+    def is_stretched(self) -> bool:
+        return not self._has_palette and self._dataset.dtypes[0] != "uint8"
+
+    def copy_to(self, path: Path) -> None:
+        """Write the same values as a GeoTIFF, from which any window is quick to read."""
+        with replacing(path) as scratch:
+            options = {"tiled": True, "compress": "zstd", "zstd_level": 1, "bigtiff": "if_safer"}
+            rasterio.shutil.copy(self._dataset, scratch, driver="GTiff", **options)
+
     def _read_values(
         self, window: Window | None, shape: tuple[int, int], resampling: Resampling
     ) -> tuple[NDArray[Any], Mask]:
@@ -91,7 +108,7 @@ class Raster:
             return self._palette.take(values[..., 0], axis=0, mode="clip")
         if values.dtype == np.uint8:
             return values * np.uint8(255 // (2**self._bits - 1))
-        black, white = self._stretch
+        black, white = self.stretch
         fraction = (np.nan_to_num(values).clip(black, white) - black) / (white - black)
         return (fraction * 255).round().astype(np.uint8)
 
@@ -101,7 +118,7 @@ class Raster:
         return np.array([colours[index][:3] for index in range(len(colours))], dtype=np.uint8)
 
     @cached_property
-    def _stretch(self) -> tuple[np.float64, np.float64]:
+    def stretch(self) -> tuple[np.float64, np.float64]:
         """The values shown as black and white: one pair a scene, so that its tiles agree."""
         height, width = (min(side, _STRETCH_SAMPLE_SIDE) for side in self._dataset.shape)
         values, present = self._read_values(None, (height, width), Resampling.nearest)

@@ -1,7 +1,7 @@
 """Where a network runs, and at what precision."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 import torch
 
@@ -29,8 +29,9 @@ def has_bfloat16(device: torch.device) -> bool:
     return device.type == "cpu" and bool(features.get("avx512_bf16") or features.get("amx_bf16"))
 
 
-def mixed_precision(device: torch.device) -> torch.autocast:
-    return torch.autocast(device.type, torch.bfloat16, enabled=has_bfloat16(device))
+def mixed_precision(device: torch.device) -> AbstractContextManager[object]:
+    """Without bfloat16 it does nothing, which leaves room for accelerate's float16."""
+    return torch.autocast(device.type, torch.bfloat16) if has_bfloat16(device) else nullcontext()
 
 
 @contextmanager

@@ -11,10 +11,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from rarebird.models.device import mixed_precision
+from rarebird.models.pixels import standardise
 
 PATCH = 14
-
-_MEAN, _DEVIATION = (123.675, 116.28, 103.53), (58.395, 57.12, 57.375)  # ImageNet's, of 255
 
 
 @dataclass(frozen=True)
@@ -70,9 +69,8 @@ class Dinov2(nn.Module):
 
     def forward(self, pixels: Tensor) -> Tensor:
         """RGB bytes (B, H, W, 3) to layer-normed features (B, H / 14, W / 14, channels)."""
-        mean, deviation = torch.tensor([_MEAN, _DEVIATION], device=pixels.device)
         with mixed_precision(pixels.device):
-            return self._features(((pixels - mean) / deviation).permute(0, 3, 1, 2))
+            return self._features(standardise(pixels))
 
     def _features(self, image: Tensor) -> Tensor:
         patches = self.embed(image)

@@ -1,33 +1,63 @@
 """The training loop."""
 
-from collections.abc import Callable
+import logging
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
-_WEIGHT_DECAY = 0.05
-_WARM_UP_SHARE = 0.15
-_MAX_GRADIENT_NORM = 5.0
+from rarebird.core.progress import progress
+from rarebird.io.output import replacing
+from rarebird.training.schedules import Schedule
+from rarebird.training.team import Team
+
+log = logging.getLogger(__name__)
+
+SAVE_EVERY_SECONDS = 60.0
 
 
 def train(
-    network: nn.Module,
-    batch_loss: Callable[[], Tensor],
-    steps: int,
-    learning_rate: float,
-    advance: Callable[[float], None],
+    objective: nn.Module,
+    batches: Callable[[range], Iterable[tuple[Any, ...]]],
+    schedule: Schedule,
+    team: Team,
+    title: str,
+    checkpoint: Path | None = None,
 ) -> None:
-    """AdamW through one cycle of the learning rate. `batch_loss` draws a batch and scores it."""
-    optimiser = torch.optim.AdamW(network.parameters(), weight_decay=_WEIGHT_DECAY, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(
-        optimiser, learning_rate, total_steps=steps, pct_start=_WARM_UP_SHARE
-    )
-    network.train()
-    for _ in range(steps):
-        optimiser.zero_grad()
-        batch_loss().backward()
-        nn.utils.clip_grad_norm_(network.parameters(), _MAX_GRADIENT_NORM)
-        optimiser.step()
-        schedule.step()
-        advance(1)
-    network.eval()
+    """Lower `objective(*batch)`, where `batches` gives this process's batch for each of some steps.
+
+    If a batch depends only on its step, a run that resumes from `checkpoint` ends as an unbroken
+    one does.
+    """
+    accelerator, scheduler = team.accelerator, schedule.build(objective)
+    parts: list[Any] = [objective, scheduler.optimizer, scheduler]
+    parts += filter(None, [accelerator.scaler])
+    if checkpoint and (states := team.leaders(_load(checkpoint) if team.leads else None)):
+        for part, state in zip(parts, states, strict=True):
+            part.load_state_dict(state)
+        log.info("Resuming at step %d of %d.", scheduler.last_epoch, schedule.steps)
+    shared, optimiser = accelerator.prepare(objective.train(), scheduler.optimizer)
+
+    steps, saved = range(scheduler.last_epoch, schedule.steps), time.monotonic()
+    with progress(title, schedule.steps) as advance:
+        advance(steps.start)
+        for batch in batches(steps):
+            optimiser.zero_grad()
+            accelerator.backward(shared(*batch))
+            accelerator.clip_grad_norm_(objective.parameters(), schedule.max_gradient_norm)
+            optimiser.step()
+            scheduler.step()
+            advance(1)
+            if checkpoint and team.leads and time.monotonic() - saved > SAVE_EVERY_SECONDS:
+                with replacing(checkpoint) as scratch:
+                    torch.save([part.state_dict() for part in parts], scratch)
+                saved = time.monotonic()
+    accelerator.free_memory()
+    objective.eval()
+
+
+def _load(checkpoint: Path) -> list[Any] | None:
+    return torch.load(checkpoint, "cpu", weights_only=True) if checkpoint.exists() else None

@@ -8,7 +8,7 @@ from typing import Protocol
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
 from rarebird.io.images import visible_files
-from rarebird.io.labels import dota, nwpu
+from rarebird.io.labels import dota, hrsc, nwpu
 from rarebird.io.labels.pairing import pair_with_images
 from rarebird.io.text import numbered_lines
 
@@ -25,7 +25,7 @@ class Format(Protocol):
     def read(self, file: Path, image: str) -> Iterator[Label]: ...
 
 
-FORMATS: tuple[Format, ...] = (dota, nwpu)  # oriented ones first: the first found is used
+FORMATS: tuple[Format, ...] = (dota, hrsc, nwpu)  # oriented first: the first found is used
 
 _NOT_LABELS = {"readme", "license", "licence", "classes", "notes"}
 
@@ -67,7 +67,7 @@ def _may_hold(file: Path, label_format: Format) -> bool:
 
 
 def _no_labels(path: Path, files: list[Path]) -> RarebirdError:
-    known = " and ".join(f"{each.NAME} ({each.SUFFIX})" for each in FORMATS)
+    known = ", ".join(f"{each.NAME} ({each.SUFFIX})" for each in FORMATS)
     for file in files:
         if any(_may_hold(file, each) for each in FORMATS) and (lines := numbered_lines(file)):
             number, line = lines[0]

@@ -7,7 +7,7 @@ from pathlib import Path
 from rarebird.core.errors import RarebirdError
 from rarebird.io.images import IMAGE_SUFFIXES, images_in, without_suffix
 
-_IMAGE_FOLDERS = ("images", "positive image set")  # DOTA's name and NWPU's
+_IMAGE_FOLDERS = ("images", "positive image set", "AllImages")  # DOTA's, NWPU's, HRSC's
 
 
 def pair_with_images(

@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,7 +10,7 @@ from torch import Tensor
 
 from rarebird.core.arrays import Floats, Indices
 from rarebird.core.progress import progress
-from rarebird.data.shots import Shots
+from rarebird.data.shots import LabelledImage, Shots
 from rarebird.data.views import SIDE, View, render_views
 from rarebird.models import centre_coding
 from rarebird.models.centre_coding import STRIDE, Targets, cell_centres, cells_inside
@@ -19,16 +18,7 @@ from rarebird.models.dinov2 import PATCH, Dinov2
 
 _CELLS = cell_centres(SIDE // STRIDE, SIDE // STRIDE)
 _VIEWS_AT_ONCE = 4
-_INNER_REACH = 0.42 * SIDE  # from the middle; nearer the border, objects are cut
-
-
-class Objects(NamedTuple):
-    """What is believed of one image, in its pixels."""
-
-    boxes: Floats
-    class_ids: Indices
-    doubtful: Floats
-    """Boxes round ground that is taught neither as an object nor as background."""
+INNER_REACH = 0.42 * SIDE  # from the middle; nearer the border, objects are cut
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,25 +36,25 @@ class Bank:
         rows = rows if len(rows) > 1 else torch.arange(self.valid.numel())
         return self.features.flatten(0, 2)[rows[:: len(rows) // most + 1]].float()
 
-    def examples(self, objects: Sequence[Objects]) -> Iterator[tuple[Tensor, Floats, Indices]]:
-        """Each view's features (1, H, W, channels), with the objects that it shows well."""
+    def examples(self) -> Iterator[tuple[View, Tensor, Floats, Indices]]:
+        """Each view that shows some objects well, its features (1, H, W, channels), and those."""
         for number, view in enumerate(self.views):
-            boxes, class_ids = _shown(view, objects[view.image_id])
-            clear = are_inner(boxes[:, :2])
-            yield self.features[number : number + 1], boxes[clear], class_ids[clear]
+            boxes, class_ids = _shown(view, self.shots.images[view.image_id])
+            if (clear := are_inner(boxes[:, :2])).any():
+                yield view, self.features[number : number + 1], boxes[clear], class_ids[clear]
 
-    def targets(self, objects: Sequence[Objects], unknown: Tensor | None = None) -> Targets:
+    def targets(self, unknown: Tensor | None = None) -> Targets:
         """`unknown` (views, classes, H, W) marks more doubtful cells; boxed ones never are."""
         classes = len(self.shots.classes)
         rows = []
         for number, view in enumerate(self.views):
-            boxes, class_ids = _shown(view, objects[view.image_id])
+            image = self.shots.images[view.image_id]
+            boxes, class_ids = _shown(view, image)
             heat, codes, weights = centre_coding.encode(_CELLS, boxes, class_ids, classes)
-            doubtful = _cells_of(view, objects[view.image_id].doubtful)
+            doubtful = _cells_of(view, image.difficult)
             if unknown is not None:
                 doubtful = doubtful | unknown[number].numpy()
-            others = self.shots.images[view.image_id].others
-            known = ~doubtful | cells_inside(_CELLS, boxes) | _cells_of(view, others)
+            known = ~doubtful | cells_inside(_CELLS, boxes) | _cells_of(view, image.others)
             known = known & np.isin(np.arange(classes), view.level.class_ids)[:, None, None]
             rows.append((np.float32(heat), known, np.float32(codes), np.float32(weights)))
         columns = (torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True))
@@ -91,12 +81,12 @@ def fill_bank(
 
 def are_inner(points: Floats) -> np.ndarray:
     """Whether view points (N, 2) are far enough from the border to judge an object there."""
-    return abs(points - SIDE / 2).max(axis=1) < _INNER_REACH
+    return abs(points - SIDE / 2).max(axis=1) < INNER_REACH
 
 
-def _shown(view: View, objects: Objects) -> tuple[Floats, Indices]:
-    rows = view.may_show(objects.boxes) & np.isin(objects.class_ids, view.level.class_ids)
-    return view.boxes_to_view(objects.boxes[rows]), objects.class_ids[rows]
+def _shown(view: View, image: LabelledImage) -> tuple[Floats, Indices]:
+    rows = view.may_show(image.boxes) & np.isin(image.class_ids, view.level.class_ids)
+    return view.boxes_to_view(image.boxes[rows]), image.class_ids[rows]
 
 
 def _cells_of(view: View, boxes: Floats) -> np.ndarray:

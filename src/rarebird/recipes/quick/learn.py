@@ -1,29 +1,31 @@
 """Learning with the quick recipe, from top to bottom."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from copy import deepcopy
-from pathlib import Path
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from rarebird.core.arrays import Floats
-from rarebird.core.progress import progress
+from rarebird.core.detections import Detections
 from rarebird.data.shots import Shots
 from rarebird.data.views import plan_views
 from rarebird.models.centre_coding import Targets, loss
 from rarebird.models.centre_head import CentreHead
 from rarebird.models.device import repeatable
 from rarebird.models.pretrained import load_dinov2
-from rarebird.recipes.quick.bank import Bank, Objects, fill_bank
-from rarebird.recipes.quick.detector import QuickDetector
+from rarebird.recipes.job import Job
+from rarebird.recipes.quick.bank import Bank, fill_bank
+from rarebird.recipes.quick.detector import QuickDetector, Settings
 from rarebird.recipes.quick.levels import choose_levels
-from rarebird.recipes.quick.thresholds import choose_thresholds
 from rarebird.recipes.quick.unboxed import find_unboxed, look_alike_cells
+from rarebird.recipes.thresholds import Trial, choose_thresholds
 from rarebird.training.loop import train
+from rarebird.training.schedules import OneCycle
 
 
 class Budget(NamedTuple):
@@ -43,44 +45,77 @@ _BATCH = 12
 _LEARNING_RATE = 1.5e-3
 
 
-def learn_quick(
-    shots: Shots, effort: str, seed: int, device: torch.device, backbone: Path | None
-) -> tuple[QuickDetector, Floats]:
+def learn_quick(shots: Shots, job: Job) -> tuple[QuickDetector, Floats]:
     """Returns the detector, and a threshold for each class."""
-    budget, levels, rng = BUDGETS[effort], choose_levels(shots), np.random.default_rng(seed)
-    with repeatable(seed):
-        network = load_dinov2(backbone, _TAP_DEPTHS)
-        detector = QuickDetector(network, shots.classes, levels, shots.upright).to(device)
-        head = detector.head
-        bank = fill_bank(shots, plan_views(shots, levels, budget.views, rng), network, rng)
-        head.mean = bank.ground().mean(dim=0)
+    rng = np.random.default_rng(job.seed)
+    detector, bank = _survey(shots, job, rng)
+    head = detector.head
+    _fit(head, bank, bank.targets(), BUDGETS[job.effort].steps, job, rng, "Learning")
+    head.prototypes = _prototypes(head, bank)
+    return detector.eval(), choose_thresholds(_trials(head, bank), len(shots.classes))
 
-        objects = [Objects(image.boxes, image.class_ids, image.difficult) for image in shots.images]
-        if not shots.complete:
-            scout = deepcopy(head)
-            targets = bank.targets(objects, look_alike_cells(bank, bank.targets(objects).heat))
-            _fit(scout, bank, targets, budget.scout_steps, rng, "Finding unboxed objects")
-            objects = find_unboxed(bank, scout)
-        _fit(head, bank, bank.targets(objects), budget.steps, rng, "Learning")
 
-        head.prototypes = _prototypes(head, bank, objects)
-        return detector.eval(), choose_thresholds(bank, head, objects)
+def with_unboxed(shots: Shots, job: Job) -> Shots:
+    """Partial labels with the objects that nobody boxed, as found or doubtful, for any recipe."""
+    return (
+        shots if shots.complete else _survey(shots, job, np.random.default_rng(job.seed))[1].shots
+    )
+
+
+def _survey(shots: Shots, job: Job, rng: np.random.Generator) -> tuple[QuickDetector, Bank]:
+    """An untrained detector, and the views' features with all that is believed of them."""
+    budget, levels = BUDGETS[job.effort], choose_levels(shots)
+    backbone = load_dinov2(job.backbone, _TAP_DEPTHS)
+    with repeatable(job.seed):
+        settings = Settings(backbone.shape, backbone.taps)
+        detector = QuickDetector(settings, shots.classes, levels, shots.upright)
+    detector.backbone = backbone
+    detector.to(job.team.device)
+    bank = fill_bank(shots, plan_views(shots, levels, budget.views, rng), backbone, rng)
+    detector.head.mean = bank.ground().mean(dim=0)
+    if shots.complete:
+        return detector, bank
+    scout, targets = deepcopy(detector.head), bank.targets(look_alike_cells(bank))
+    _fit(scout, bank, targets, budget.scout_steps, job, rng, "Finding unboxed objects")
+    return detector, replace(bank, shots=find_unboxed(bank, scout))
+
+
+class _Objective(nn.Module):
+    def __init__(self, head: CentreHead) -> None:
+        super().__init__()
+        self.head = head
+
+    def forward(self, features: Tensor, targets: Targets) -> Tensor:
+        return loss(self.head(features), targets)
 
 
 def _fit(
-    head: CentreHead, bank: Bank, targets: Targets, steps: int, rng: np.random.Generator, title: str
+    head: CentreHead,
+    bank: Bank,
+    targets: Targets,
+    steps: int,
+    job: Job,
+    rng: np.random.Generator,
+    title: str,
 ) -> None:
-    def batch_loss() -> Tensor:
-        rows = torch.from_numpy(rng.integers(len(bank.views), size=_BATCH))
-        return loss(head(bank.features[rows]), Targets(*(column[rows] for column in targets)))
+    def batches(numbers: range) -> Iterator[tuple[Tensor, Targets]]:
+        for _ in numbers:
+            rows = torch.from_numpy(rng.integers(len(bank.views), size=_BATCH))
+            yield bank.features[rows], Targets(*(column[rows] for column in targets))
 
-    with progress(title, steps) as advance:
-        train(head, batch_loss, steps, _LEARNING_RATE, advance)
+    with repeatable(job.seed):
+        train(_Objective(head), batches, OneCycle(steps, _LEARNING_RATE), job.team, title)
 
 
-def _prototypes(head: CentreHead, bank: Bank, objects: Sequence[Objects]) -> Tensor:
+def _prototypes(head: CentreHead, bank: Bank) -> Tensor:
     sums = torch.zeros_like(head.prototypes)
-    for features, boxes, class_ids in bank.examples(objects):
+    for _, features, boxes, class_ids in bank.examples():
         descriptions = head.describe(features, boxes, np.zeros_like(class_ids))
         sums += torch.eye(len(sums))[class_ids].T.to(sums) @ descriptions
     return functional.normalize(sums, dim=1)
+
+
+def _trials(head: CentreHead, bank: Bank) -> Iterator[Trial]:
+    for view, features, boxes, class_ids in bank.examples():
+        peaks = head.find(features, view.level.class_ids, bank.shots.upright)
+        yield Trial(Detections(*peaks, bank.shots.classes), boxes, class_ids)

@@ -14,13 +14,10 @@ _TILE, _OVERLAP = 448, 84
 
 def choose_levels(shots: Shots) -> tuple[Level, ...]:
     """One level for each group of classes of a like size, so usually one in all."""
-    zoomed = zip(shots.images, shots.zooms(), strict=True)
-    log_sides = np.log(np.concatenate([image.boxes[:, 2:4] * zoom for image, zoom in zoomed]))
-    class_ids = np.concatenate([image.class_ids for image in shots.images])
-    scales = []
-    for class_id in range(len(shots.classes)):
-        length, width = np.exp(log_sides[class_ids == class_id].mean(axis=0))
-        scales.append(min(_SIZE / np.sqrt(length * width), _MAX_LENGTH / length, _MAX_SCALE))
+    scales = [
+        min(_SIZE / np.sqrt(length * width), _MAX_LENGTH / length, _MAX_SCALE)
+        for length, width in shots.typical_sides()
+    ]
 
     groups: list[list[int]] = []
     for class_id in np.argsort(scales, kind="stable").tolist():

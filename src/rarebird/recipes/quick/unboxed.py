@@ -1,5 +1,7 @@
 """Objects that nobody boxed: first kept out of the background, then found and learned from."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -7,12 +9,13 @@ from torch.nn import functional
 
 from rarebird.core.arrays import Floats, Indices
 from rarebird.core.boxes import to_corners
-from rarebird.core.overlap import iou, neighbours, suppress
-from rarebird.data.shots import LabelledImage
+from rarebird.core.iou import iou
+from rarebird.core.overlap import neighbours, suppress
+from rarebird.data.shots import LabelledImage, Shots
 from rarebird.data.views import View
 from rarebird.models.centre_coding import Peaks, decode, decode_boxes, encode_shapes
 from rarebird.models.centre_head import CentreHead
-from rarebird.recipes.quick.bank import Bank, Objects, are_inner
+from rarebird.recipes.quick.bank import INNER_REACH, Bank, are_inner
 
 _SHRINKAGE = 0.3
 _CENTRAL_HEAT = 0.3
@@ -25,12 +28,12 @@ _TOUCHING_IOU = 0.15
 _SURE, _DOUBTFUL = 0.17, 0.08  # mean heat over the views that show the place
 
 
-def look_alike_cells(bank: Bank, heat: Tensor) -> Tensor:
+def look_alike_cells(bank: Bank) -> Tensor:
     """(views, classes, H, W): cells that a linear discriminant finds like the boxed ones."""
     ground = bank.ground()
     mean, covariance = ground.mean(dim=0), torch.cov(ground.T).cpu()
     even = torch.eye(len(covariance)) * (covariance.diagonal().mean() + 1e-6)
-    weights = functional.avg_pool2d(heat, 2)
+    weights = functional.avg_pool2d(bank.targets().heat, 2)
     weights = weights * (weights > _CENTRAL_HEAT * weights.amax(dim=(0, 2, 3), keepdim=True))
     views = list(zip(weights, bank.features, strict=True))
     sums = sum(weight.flatten(1) @ features.flatten(0, 1).float() for weight, features in views)
@@ -44,18 +47,20 @@ def look_alike_cells(bank: Bank, heat: Tensor) -> Tensor:
     return functional.interpolate(widened, scale_factor=2).cpu() > _ALIKE
 
 
-def find_unboxed(bank: Bank, head: CentreHead) -> list[Objects]:
-    """Each image's boxes, with the finds that its views agree on added as objects or doubts."""
+def find_unboxed(bank: Bank, head: CentreHead) -> Shots:
+    """The shots, with the finds that their views agree on added as objects or doubts."""
     sightings: list[list[tuple[View, Peaks]]] = [[] for _ in bank.shots.images]
     for view, features in zip(bank.views, bank.features, strict=True):
         with torch.no_grad():
             peaks = decode(head(features[None]), view.level.class_ids, bank.shots.upright)
         clear = (peaks.scores > _MIN_SIGHTING) & are_inner(peaks.boxes[:, :2])
         sightings[view.image_id].append((view, Peaks(*(column[clear] for column in peaks))))
-    return [
-        _add_finds(image, *_consensus(seen, bank.shots.upright))
-        for image, seen in zip(bank.shots.images, sightings, strict=True)
-    ]
+    images = []
+    for image, seen in zip(bank.shots.images, sightings, strict=True):
+        surveyed = np.reshape([view.footprint(INNER_REACH) for view, _ in seen], (-1, 5))
+        image = _add_finds(image, *_consensus(seen, bank.shots.upright))
+        images.append(replace(image, surveyed=surveyed))
+    return replace(bank.shots, images=tuple(images))
 
 
 def _consensus(
@@ -92,7 +97,9 @@ def _consensus(
     return decode_boxes(means[:, :2], means[:, 2:], upright), mean_heats, class_ids[leaders]
 
 
-def _add_finds(image: LabelledImage, finds: Floats, heats: Floats, class_ids: Indices) -> Objects:
+def _add_finds(
+    image: LabelledImage, finds: Floats, heats: Floats, class_ids: Indices
+) -> LabelledImage:
     """A find gives way to any box that a person drew, and to a stronger find."""
     drawn = np.concatenate([image.boxes, image.difficult, image.others])
     near, person = neighbours(to_corners(finds), to_corners(drawn))
@@ -101,8 +108,9 @@ def _add_finds(image: LabelledImage, finds: Floats, heats: Floats, class_ids: In
     kept = suppress(finds, heats, np.zeros_like(class_ids), _TOUCHING_IOU)
     sure = kept[heats[kept] > _SURE]
     doubtful = kept[(heats[kept] > _DOUBTFUL) & (heats[kept] <= _SURE)]
-    return Objects(
+    return replace(
+        image,
         boxes=np.concatenate([image.boxes, finds[sure]]),
         class_ids=np.concatenate([image.class_ids, class_ids[sure]]),
-        doubtful=np.concatenate([image.difficult, finds[doubtful]]),
+        difficult=np.concatenate([image.difficult, finds[doubtful]]),
     )

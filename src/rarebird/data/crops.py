@@ -1,0 +1,121 @@
+"""An endless, numbered run of training crops, for recipes that train their backbone's features."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+from PIL import Image, ImageDraw
+
+from rarebird.core.arrays import Floats, Indices, Mask, Pixels
+from rarebird.core.boxes import to_corners
+from rarebird.core.detector import Level
+from rarebird.core.tiles import devkit_starts
+from rarebird.data.shots import LabelledImage, Shots
+from rarebird.data.views import View, random_turn, render
+from rarebird.io.raster import open_raster
+
+CELL = 8
+
+_WHOLE_SHARE = 0.7  # with no more inside, the DOTA devkit counts an object as difficult
+_NEAR_OBJECT_SHARE = 0.8
+_MAX_LOG_ZOOM = 0.4
+_MAX_SHIFT = 0.3  # of a side
+
+
+class Crop(NamedTuple):
+    pixels: Pixels
+    boxes: Floats
+    class_ids: Indices
+    known: Mask
+    """For each `CELL`: whether it is background if no box is near."""
+
+
+@dataclass(frozen=True)
+class Sampling:
+    side: int
+    tile_stride: int | None
+    """The paper's way: the devkit's tiles, epoch by epoch, only flipped and turned.
+
+    With None, crops go to each class in turn, and are also zoomed and recoloured.
+    """
+
+
+class Crops:
+    """Crop N depends only on N and the seed, so any process can make it, at any time."""
+
+    def __init__(self, shots: Shots, level: Level, sampling: Sampling, seed: int) -> None:
+        self._shots, self._level, self._sampling, self._seed = shots, level, sampling, seed
+        self._places = shots.places()
+        self._zooms = [level.scale * zoom for zoom in shots.zooms()]
+        self._stretches: dict[int, tuple[np.float64, np.float64]] = {}
+
+    def __getitem__(self, number: int) -> Crop:
+        rng, by_tile = np.random.default_rng([self._seed, number]), self._sampling.tile_stride
+        view = self._tile(number, rng) if by_tile else self._near_object(number, rng)
+        image = self._shots.images[view.image_id]
+        with open_raster(image.path) as raster:
+            if raster.is_stretched:  # finding the stretch reads the whole scene
+                raster.stretch = self._stretches.get(view.image_id) or raster.stretch
+                self._stretches[view.image_id] = raster.stretch
+            pixels = render(view, image, raster, None if by_tile else rng).pixels
+        return Crop(pixels, *_targets(view, image))
+
+    @cached_property
+    def tiles(self) -> list[tuple[int, Floats]]:
+        """The image and the centre of each tile that holds an object's centre."""
+        side, stride, tiles = self._sampling.side, self._sampling.tile_stride or 1, []
+        for image_id, (image, zoom) in enumerate(zip(self._shots.images, self._zooms, strict=True)):
+            size = [round(extent * zoom) for extent in (image.scene.width, image.scene.height)]
+            for corner in product(*(devkit_starts(extent, side, stride) for extent in size)):
+                centre = (corner + np.minimum(size, side) / 2) / zoom
+                if (abs(image.boxes[:, :2] - centre) * zoom < side / 2).all(axis=1).any():
+                    tiles.append((image_id, centre))
+        return tiles or [place for places in self._places for place in places]
+
+    def _tile(self, number: int, rng: np.random.Generator) -> View:
+        epoch, position = divmod(number, len(self.tiles))
+        order = np.random.default_rng([self._seed, epoch, 1]).permutation(len(self.tiles))
+        image_id, centre = self.tiles[order[position]]
+        return self._view(image_id, centre, self._zooms[image_id], rng)
+
+    def _near_object(self, number: int, rng: np.random.Generator) -> View:
+        places = self._places[number % len(self._places)]
+        image_id, centre = places[rng.integers(len(places))]
+        if rng.random() > _NEAR_OBJECT_SHARE:
+            image_id = int(rng.integers(len(self._shots.images)))
+            centre = _any_known_place(self._shots.images[image_id], rng)
+        zoom = self._zooms[image_id] * math.exp(rng.uniform(-1, 1) * _MAX_LOG_ZOOM)
+        shift = rng.uniform(-1, 1, 2) * _MAX_SHIFT * self._sampling.side / zoom
+        return self._view(image_id, centre + shift, zoom, rng)
+
+    def _view(self, image_id: int, centre: Floats, zoom: float, rng: np.random.Generator) -> View:
+        turn = random_turn(self._shots.upright, rng)
+        return View(image_id, self._level, centre, turn, zoom, self._sampling.side)
+
+
+def _any_known_place(image: LabelledImage, rng: np.random.Generator) -> Floats:
+    if image.surveyed is not None and len(image.surveyed):
+        return rng.choice(image.surveyed)[:2]
+    return rng.uniform(0.1, 0.9, 2) * (image.scene.width, image.scene.height)
+
+
+def _targets(view: View, image: LabelledImage) -> tuple[Floats, Indices, Mask]:
+    def shown(boxes: Floats) -> Floats:
+        return view.boxes_to_view(boxes[view.may_show(boxes)])
+
+    boxes, class_ids = shown(image.boxes), image.class_ids[view.may_show(image.boxes)]
+    inside = shapely.clip_by_rect(shapely.polygons(to_corners(boxes)), 0, 0, view.side, view.side)
+    whole = shapely.area(inside) > _WHOLE_SHARE * boxes[:, 2] * boxes[:, 3]
+
+    known = Image.new("1", (view.side // CELL,) * 2, image.surveyed is None)
+    layers = [(boxes[~whole], 0), (shown(image.difficult), 0), (shown(image.others), 1)]
+    if image.surveyed is not None:
+        layers.insert(0, (shown(image.surveyed), 1))
+    for each, fill in layers:
+        for corners in np.round(to_corners(each) / CELL):
+            ImageDraw.Draw(known).polygon(corners.ravel().tolist(), fill=fill)
+    return boxes[whole], class_ids[whole], np.array(known)

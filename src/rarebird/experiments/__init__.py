@@ -1,0 +1,1 @@
+"""The FOMC paper's experiments. `reproduce.py` tells them in order."""

@@ -1,0 +1,177 @@
+"""One set and one output folder: the shots, training and scoring of each run."""
+
+import hashlib
+import json
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from rarebird.core.boxes import to_corners
+from rarebird.core.detections import Detections
+from rarebird.core.errors import RarebirdError
+from rarebird.core.labels import Label, Labels
+from rarebird.data.shots import Shots, draw_shots
+from rarebird.evaluation.scores import score
+from rarebird.experiments.halves import Halves
+from rarebird.experiments.protocols import PROTOCOLS, Protocol
+from rarebird.experiments.tables import METHODS, Run
+from rarebird.io.images import without_suffix
+from rarebird.io.labels import dota
+from rarebird.io.layers import write_detections
+from rarebird.io.model_folder import CARD_FILE, read_model
+from rarebird.io.output import check_writable, replacing
+from rarebird.learning import learn_model
+from rarebird.model import Model
+from rarebird.recipes.fomc.options import FomcOptions
+from rarebird.recipes.job import Job
+
+_MIN_SCORE = 0.01
+_SETTINGS, _SCORES = "settings.json", "scores.json"
+
+
+@dataclass(frozen=True, eq=False)
+class Bench:
+    benchmark: str
+    halves: Halves
+    options: FomcOptions
+    job: Job
+    folder: Path
+
+    @property
+    def protocol(self) -> Protocol:
+        return PROTOCOLS[self.benchmark]
+
+    @cached_property
+    def base_classes(self) -> list[str]:
+        train = self.halves.train
+        usable = train[~train.difficult]
+        usable.choose_classes(self.protocol.novel)
+        return [name for name in usable.classes if name not in self.protocol.novel]
+
+    @cached_property
+    def test(self) -> Shots:
+        """Every test image, checked, with its boxes. Only scoring and figures read it."""
+        test = self.halves.test
+        if missing := [name for name, path in test.images.items() if not path]:
+            raise RarebirdError(f"Can't find the test image {missing[0]!r}. Unpack all the images.")
+        classes = test[~test.difficult].classes
+        return draw_shots(test, classes, complete=True, upright=self.protocol.upright)
+
+    def check(self) -> None:
+        """Fail now on bad data, or if finished runs in the folder are of other settings."""
+        check_writable(self.folder, folder=True)
+        if not (self.base_classes and self.test.images):
+            raise RarebirdError("The training labels hold only novel classes. Give the whole set.")
+        file = self.folder / _SETTINGS
+        if file.is_file() and file.read_text(encoding="utf-8") == self._settings:
+            return
+        if file.is_file():
+            raise RarebirdError(
+                f"{self.folder} holds runs on other data or settings (see {_SETTINGS}). Change -o."
+            )
+        if any(self.folder.glob("[!.]*")):
+            raise RarebirdError(f"{self.folder} holds other files. Give -o a new or empty folder.")
+
+    def claim_folder(self) -> None:
+        _write(self.folder / _SETTINGS, self._settings)
+
+    @cached_property
+    def _settings(self) -> str:
+        labels = hashlib.sha256()
+        for half in self.halves[:2]:
+            about = list(half.images), list(half.class_names), half.difficult.tolist()
+            labels.update(repr(about).encode() + half.corners.tobytes())
+        settings = {
+            "benchmark": self.benchmark,
+            "size": self.options.size,
+            "effort": self.job.effort,
+            "steps": self.options.steps,
+            "labels_sha256": labels.hexdigest(),
+        }
+        return json.dumps(settings, indent=2) + "\n"
+
+    def shots(self, run: Run) -> Shots:
+        """From the training half alone. The base stage is not told of the novel objects."""
+        labels, classes = self.halves.train, [*self.base_classes, *self.protocol.novel]
+        if run.method.startswith("base"):
+            classes = self.base_classes
+            labels = labels[np.isin(labels.class_names, classes)]
+        upright, count = self.protocol.upright, run.shots or None
+        return draw_shots(labels, classes, count, complete=True, upright=upright, seed=run.seed)
+
+    def options_for(self, run: Run) -> FomcOptions | None:
+        changes = METHODS[run.method].options
+        return None if changes is None else replace(self.options, **changes)
+
+    def place(self, run: Run) -> Path:
+        return self.folder / "runs" / run.name
+
+    def scores(self, run: Run) -> dict[str, float] | None:
+        """Each class's AP50, if the run is finished."""
+        file = self.place(run) / _SCORES
+        if not file.is_file():
+            return None
+        return {
+            name: each["ap50"] for name, each in json.loads(file.read_bytes())["classes"].items()
+        }
+
+    def carry_out(self, run: Run) -> None:
+        team, folder = self.job.team, self.place(run) / "model"
+        is_learned = team.leaders((folder / CARD_FILE).is_file())
+        model = Model.load(folder) if is_learned else self._learn(run, folder)
+        found = self._search(model)
+        if team.leads:
+            truth = self.halves.test
+            scored = [name for name in truth.classes if name in model.classes]
+            write_detections(found, self.place(run) / "found.csv")
+            scores = score(truth, found.to_labels(), scored).to_dict()
+            _write(self.place(run) / _SCORES, json.dumps(scores, indent=2))
+        team.accelerator.wait_for_everyone()
+
+    def _learn(self, run: Run, folder: Path) -> Model:
+        shots, options, base = self.shots(run), self.options_for(run), METHODS[run.method].base
+        job = replace(self.job, seed=run.seed)
+        if run.shots and job.team.leads:
+            _save_shots(shots, self.folder / "shots" / f"{run.shots}-shot-seed-{run.seed}")
+        model = learn_model(
+            shots,
+            job if options else replace(job, backbone=self.options.dinov2),
+            options,
+            base=read_model(self.place(Run(base)) / "model") if base else None,
+            epochs=None if run.shots else self.protocol.epochs,
+        )
+        if job.team.leads:
+            model.save(folder)
+            for checkpoint in job.scratch.glob("*.pt"):
+                checkpoint.unlink()
+        return model
+
+    def _search(self, model: Model) -> Detections:
+        """Each process takes its share of the test images."""
+        team, parts = self.job.team, []
+        mine = self.test.images[team.rank :: team.size]
+        found = Detections.empty(model.classes)
+        if mine:
+            paths = [image.path for image in mine]
+            found = model.detect(paths, min_score=_MIN_SCORE, device=str(team.device))
+        scenes = [image.scene for image in self.test.images]
+        for rank, part in enumerate(team.collect(found)):
+            parts.append(replace(part, scene_ids=part.scene_ids * team.size + rank))
+        return replace(Detections.join(parts), scenes=tuple(scenes))
+
+
+def _save_shots(shots: Shots, folder: Path) -> None:
+    for image in shots.images:
+        name, outlines = image.scene.name, to_corners(image.boxes).reshape(-1, 8).tolist()
+        rows = (
+            Label(name, shots.classes[class_id], corners)
+            for class_id, corners in zip(image.class_ids, outlines, strict=True)
+        )
+        dota.write(Labels.from_rows(rows, {}), folder / f"{without_suffix(name)}.txt")
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
