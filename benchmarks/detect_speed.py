@@ -15,7 +15,7 @@ from peer_setup import SCRIPTS, mmrotate_python
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="such as few_shot.py --keep leaves")
-    parser.add_argument("--images", type=int, default=16)
+    parser.add_argument("--images", type=int, default=10)
     parser.add_argument("--rounds", type=int, default=3)
     options = parser.parse_args()
     every = sorted((DATA / "nwpu/test/images").iterdir())

@@ -23,7 +23,7 @@ CELL = 8
 _WHOLE_SHARE = 0.7  # with no more inside, the DOTA devkit counts an object as difficult
 _NEAR_OBJECT_SHARE = 0.8
 _MAX_LOG_ZOOM = 0.4
-_MAX_SHIFT = 0.3  # of a side
+_MAX_SHIFT = 0.4
 
 
 class Crop(NamedTuple):
@@ -74,7 +74,7 @@ class Crops:
                 centre = (corner + np.minimum(size, side) / 2) / zoom
                 if (abs(image.boxes[:, :2] - centre) * zoom < side / 2).all(axis=1).any():
                     tiles.append((image_id, centre))
-        return tiles or [place for places in self._places for place in places]
+        return tiles or [(image_id, box[:2]) for each in self._places for image_id, box in each]
 
     def _tile(self, number: int, rng: np.random.Generator) -> View:
         epoch, position = divmod(number, len(self.tiles))
@@ -84,13 +84,18 @@ class Crops:
 
     def _near_object(self, number: int, rng: np.random.Generator) -> View:
         places = self._places[number % len(self._places)]
-        image_id, centre = places[rng.integers(len(places))]
+        image_id, box = places[rng.integers(len(places))]
+        centre, length = box[:2], box[2]
         if rng.random() > _NEAR_OBJECT_SHARE:
             image_id = int(rng.integers(len(self._shots.images)))
-            centre = _any_known_place(self._shots.images[image_id], rng)
+            centre, length = _any_known_place(self._shots.images[image_id], rng), 0
         zoom = self._zooms[image_id] * math.exp(rng.uniform(-1, 1) * _MAX_LOG_ZOOM)
-        shift = rng.uniform(-1, 1, 2) * _MAX_SHIFT * self._sampling.side / zoom
-        return self._view(image_id, centre + shift, zoom, rng)
+        # The object stays in sight, and little of the crop is spent beyond the image.
+        side, scene = self._sampling.side / zoom, self._shots.images[image_id].scene
+        centre = centre + rng.uniform(-1, 1, 2) * _MAX_SHIFT * max(side - length, side / 5)
+        size = np.array([scene.width, scene.height])
+        margin = np.minimum(_MAX_SHIFT * side, size / 2)
+        return self._view(image_id, centre.clip(margin, size - margin), zoom, rng)
 
     def _view(self, image_id: int, centre: Floats, zoom: float, rng: np.random.Generator) -> View:
         turn = random_turn(self._shots.upright, rng)

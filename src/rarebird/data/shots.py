@@ -68,11 +68,11 @@ class Shots:
         return np.exp([logs[class_ids == each].mean(axis=0) for each in range(len(self.classes))])
 
     def places(self) -> list[list[tuple[int, Floats]]]:
-        """For each class, the image and the centre of each of its objects."""
+        """For each class, the image and the box of each of its objects."""
         places: list[list[tuple[int, Floats]]] = [[] for _ in self.classes]
         for image_id, image in enumerate(self.images):
             for box, class_id in zip(image.boxes, image.class_ids, strict=True):
-                places[class_id].append((image_id, box[:2]))
+                places[class_id].append((image_id, box))
         return places
 
     def unmasked(self) -> "Shots":

@@ -69,7 +69,8 @@ def plan_views(
         level, turn = level_of[class_id], random_turn(shots.upright, rng)
         near_shot = number < _NEAR_SHOT_SHARE * count
         if near_shot:
-            image_id, centre = places[class_id][visit % len(places[class_id])]
+            image_id, box = places[class_id][visit % len(places[class_id])]
+            centre = box[:2]
         else:
             image_id = image_ids[number % len(image_ids)]
             scene = shots.images[image_id].scene

@@ -109,8 +109,8 @@ def _detections(bench: Bench, models: Mapping[str, Model]) -> Figure:
     figure, panels = _panels(len(models), max(len(chosen), 1))
     for (title, model), row in zip(models.items(), panels, strict=True):
         row[0].set_ylabel(title)
-        for (image_id, centre), panel in zip(chosen, row, strict=False):
-            image, view = test.images[image_id], View(0, _AS_SHOT, centre, np.eye(2), 1, _SIDE)
+        for (image_id, box), panel in zip(chosen, row, strict=False):
+            image, view = test.images[image_id], View(0, _AS_SHOT, box[:2], np.eye(2), 1, _SIDE)
             with open_raster(image.path) as raster:
                 panel.imshow(render(view, image, raster, None).pixels)
             found = model.detect(image.path, device=str(bench.job.team.device))
