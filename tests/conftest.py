@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import squares_scene, write_dota, write_image
+from helpers import shrink_fomc, squares_scene, write_dota, write_image
+from safetensors.torch import save_file
 
 import rarebird
 from rarebird.cli import main
@@ -71,3 +72,19 @@ def real_data():
     if not folder.is_dir():
         pytest.skip(f"no real data in {folder}; set RAREBIRD_DATA")
     return folder
+
+
+@pytest.fixture(scope="session")
+def resnet(tmp_path_factory):
+    """A ResNet-18 with random weights, as timm saves one."""
+    from torchvision.models import resnet18
+
+    torch.manual_seed(0)
+    folder = tmp_path_factory.mktemp("resnet")
+    save_file(resnet18().state_dict(), folder / "model.safetensors")
+    return folder
+
+
+@pytest.fixture
+def small_crops(monkeypatch):
+    shrink_fomc(monkeypatch.setattr)

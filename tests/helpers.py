@@ -89,6 +89,22 @@ def detections(boxes, scenes, classes=("ship",), class_ids=0, scene_ids=0):
     return Detections(boxes, scores, zeros + class_ids, zeros + scene_ids, classes, tuple(scenes))
 
 
+def files(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def shrink_fomc(set_attribute=setattr):
+    """Both of FOMC's sizes on a ResNet-18 and a few small crops."""
+    from rarebird.models.s2anet import Shape
+    from rarebird.recipes.fomc import learn, plan
+
+    shapes = {"small": Shape(18, 16, 4), "paper": Shape(18, 32, 4)}
+    sides = {"_SMALL_SIDE": 96, "_SMALL_BATCH": 4, "_PAPER_TILE": 96, "_PAPER_STRIDE": 64}
+    for name, value in {"SHAPES": shapes, **sides}.items():
+        set_attribute(plan, name, value)
+    set_attribute(learn, "_TRIALS_A_CLASS", 1)
+
+
 def assert_same_objects(found, expected, least_iou):
     assert len(found) == len(expected)
     for box in expected:

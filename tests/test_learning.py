@@ -3,6 +3,7 @@ import pytest
 import torch
 from helpers import (
     assert_same_objects,
+    files,
     paint,
     squares_scene,
     write_dota,
@@ -11,12 +12,7 @@ from helpers import (
 from rasterio import Affine
 
 import rarebird
-from rarebird.core.boxes import canonical
 from rarebird.models import centre_head, device
-
-
-def files(folder):
-    return {path.name: path.read_bytes() for path in folder.iterdir()}
 
 
 def test_three_boxes_find_the_other_nine(model_folder, site):
@@ -99,17 +95,3 @@ def test_flawed_boxes_train_to_finite_weights(
     assert all(np.isfinite(array).all() for array in model._weights.values())
     found = model.detect(image, min_score=0)
     assert not options.get("upright") or (abs(np.sin(2 * found.boxes[:, 4])) < 1e-9).all()
-
-
-def test_the_detector_contract(model_folder):
-    detector = rarebird.Model.load(model_folder).detector("cpu")
-    (level,), side = detector.levels, 10 * detector.multiple
-    box = (side / 2, side / 2, 56, 42, 0.3)
-    tiles = np.stack([paint((2 * side, side), boxes) for boxes in ([], [box])])
-    found = detector.predict(tiles, level, min_score=0.3)
-    assert found.classes == detector.classes
-    assert set(found.scene_ids) == {1}
-    assert ((found.scores >= 0.3) & (found.scores <= 1)).all()
-    np.testing.assert_allclose(found.boxes, canonical(found.boxes))
-    assert_same_objects(found[found.scores.argmax()].boxes, [box], 0.5)
-    assert len(detector.predict(tiles, level, min_score=1)) == 0

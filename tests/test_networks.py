@@ -31,6 +31,15 @@ def test_the_backbone_matches_transformers(backbone, monkeypatch, weights, bfloa
     assert error.abs().mean() < tolerance
 
 
+def test_windows_are_joined_where_they_were_cut(backbone):
+    network = load_dinov2(backbone, (1,))
+    pixels = torch.tensor(np.random.default_rng(0).integers(0, 256, (2, 42, 98, 3), dtype=np.uint8))
+    joined = network.by_windows(pixels, most=56)
+    assert torch.equal(
+        joined, torch.cat([network(pixels[:, :, :42]), network(pixels[:, :, 42:])], 2)
+    )
+
+
 def test_once_downloaded_the_backbone_needs_no_network(monkeypatch):
     load_dinov2(None, (0.1,))
     monkeypatch.setattr("huggingface_hub.hf_hub_download", None)

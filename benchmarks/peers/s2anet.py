@@ -1,5 +1,6 @@
 """mmrotate's S2A-Net R50, as its DOTA configuration builds it, on random weights."""
 
+import warnings
 from pathlib import Path
 
 import mmrotate
@@ -12,6 +13,7 @@ CONFIG = Path(mmrotate.__file__).parent / ".mim/configs/s2anet/s2anet-le135_r50_
 
 
 def build() -> nn.Module:
+    warnings.simplefilter("ignore")
     init_default_scope("mmrotate")
     config = Config.fromfile(CONFIG)
     config.model.backbone.init_cfg = None  # no download

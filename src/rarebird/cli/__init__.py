@@ -3,20 +3,24 @@
 import logging
 import sys
 from collections.abc import Sequence
+from contextlib import nullcontext, redirect_stdout
+from io import StringIO
 
 from cyclopts import CycloptsError
 
 from rarebird.cli.commands import app
 from rarebird.core.errors import RarebirdError
+from rarebird.core.progress import is_first_process
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 1 on bad input, 2 on a bad command line, and 130 if interrupted."""
     log, handler = logging.getLogger("rarebird"), _StandardError()
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     log.addHandler(handler)
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        with nullcontext() if is_first_process() else redirect_stdout(StringIO()):
+            app(arguments, exit_on_error=False, print_error=False)
     except CycloptsError as error:
         log.error("Error: %s See --help.", error)
         sys.exit(2)

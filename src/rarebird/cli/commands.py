@@ -117,7 +117,7 @@ def detect(
 
     Args:
         model: The folder that learn wrote.
-        images: PNG, JPEG or GeoTIFF images, or folders to search in depth.
+        images: PNG, JPEG, BMP or GeoTIFF images, or folders to search in depth.
         output: A .gpkg, .geojson or .csv file; with --dota, a folder.
         min_score: The least score to keep, from 0 to 1. By default, each class's own threshold.
         dota: Write DOTA Task 1 files.

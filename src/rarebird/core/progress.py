@@ -1,6 +1,7 @@
 """Progress bars, on standard error."""
 
 import logging
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -11,11 +12,16 @@ from rich.progress import Progress, TimeElapsedColumn
 log = logging.getLogger("rarebird")
 
 
+def is_first_process() -> bool:
+    """Of those that train together, only one speaks."""
+    return "WORLD_SIZE" not in os.environ or os.environ.get("RANK", "0") == "0"
+
+
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
     """Show a bar, and yield the function that advances it. Without a terminal, log one line."""
     console = Console(stderr=True)
-    drawn = console.is_terminal or console.is_jupyter
+    drawn = (console.is_terminal or console.is_jupyter) and is_first_process()
     if not drawn:
         log.info("%s...", description)
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())

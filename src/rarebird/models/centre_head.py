@@ -14,6 +14,7 @@ _WIDTH = 128
 _DILATIONS = (1, 2, 3)
 _RARE_LOGIT = -4.0  # start by believing that almost no cell is a centre
 _POOL_SPREAD = 0.3
+_BOXES_AT_ONCE = 64  # each has a weight for every patch of its tile
 
 
 class CentreHead(nn.Module):
@@ -67,9 +68,10 @@ class CentreHead(nn.Module):
         cells = cell_centres(features.shape[1], features.shape[2], PATCH)
         pooled = self.prototypes.new_zeros(len(boxes), described)
         for tile in np.unique(tile_ids).tolist():
-            rows = np.flatnonzero(tile_ids == tile)
-            distances = squared_distances(cells, boxes[rows], _POOL_SPREAD, PATCH / 3)
-            weights = (torch.from_numpy(distances).flatten(1).float() / -2).softmax(dim=1)
             deepest = features[tile, ..., -described:].flatten(0, 1).float()
-            pooled[rows] = weights.to(deepest.device) @ deepest
+            mine = np.flatnonzero(tile_ids == tile)
+            for rows in np.split(mine, range(_BOXES_AT_ONCE, len(mine), _BOXES_AT_ONCE)):
+                distances = squared_distances(cells, boxes[rows], _POOL_SPREAD, PATCH / 3)
+                weights = (torch.from_numpy(distances).flatten(1).float() / -2).softmax(dim=1)
+                pooled[rows] = weights.to(deepest.device) @ deepest
         return functional.normalize(pooled - self.mean[-described:], dim=1)

@@ -4,7 +4,9 @@ It is written out because importing `transformers` takes longer than searching a
 so that unused blocks can be dropped. A test holds it to the output of `transformers`.
 """
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import torch
 from torch import Tensor, nn
@@ -32,6 +34,13 @@ def _attend(query: Tensor, key: Tensor, value: Tensor) -> Tensor:
     # Here two plain products an image measure twice as fast as the fused kernel.
     images = zip(query * query.shape[-1] ** -0.5, key, value, strict=True)
     return torch.stack([(q @ k.mT).softmax(dim=-1) @ v for q, k, v in images])
+
+
+def _windows(pixels: int, most: int) -> list[slice]:
+    """The fewest even parts of an axis, in whole patches."""
+    count = math.ceil(pixels / most)
+    borders = (pixels // PATCH * number // count * PATCH for number in range(count + 1))
+    return [slice(*ends) for ends in pairwise(borders)]
 
 
 class Block(nn.Module):
@@ -71,6 +80,12 @@ class Dinov2(nn.Module):
         """RGB bytes (B, H, W, 3) to layer-normed features (B, H / 14, W / 14, channels)."""
         with mixed_precision(pixels.device):
             return self._features(standardise(pixels))
+
+    def by_windows(self, pixels: Tensor, most: int) -> Tensor:
+        """As `forward`, with attention kept within windows of at most `most` pixels a side."""
+        rows, columns = (_windows(side, most) for side in pixels.shape[1:3])
+        strips = [torch.cat([self(pixels[:, y, x]) for x in columns], dim=2) for y in rows]
+        return torch.cat(strips, dim=1)
 
     def _features(self, image: Tensor) -> Tensor:
         patches = self.embed(image)

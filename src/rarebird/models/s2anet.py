@@ -14,6 +14,7 @@ from rarebird.models.pixels import standardise
 from rarebird.models.resnet import Pyramid, ResNet
 
 TURNS = 8
+_GROUPS = 4
 _RING = (0, 1, 2, 5, 8, 7, 6, 3)  # the outer taps of a 3×3 filter, clockwise
 _RARE_LOGIT = -math.log(99)  # start by believing that one anchor in a hundred holds an object
 
@@ -65,8 +66,14 @@ class AlignConv(nn.Module):
         cos, sin = angle.cos(), angle.sin()
         x, y = x + along * cos - across * sin, y + along * sin + across * cos
         grid = torch.stack([(2 * x + 1) / columns - 1, (2 * y + 1) / rows - 1], dim=-1)
-        samples = functional.grid_sample(features.float().contiguous(), grid, align_corners=False)
-        aligned = samples.flatten(1, 2).mT @ self.weight.flatten(1).T.expand(batch, -1, -1)
+        # A CPU shares out only the images of a batch, so groups of channels pose as images.
+        groups = features.float().contiguous().view(batch * _GROUPS, -1, rows, columns)
+        samples = functional.grid_sample(
+            groups, grid.repeat_interleave(_GROUPS, 0), align_corners=False
+        )
+        aligned = samples.view(batch, -1, rows * columns).mT @ self.weight.flatten(1).T.expand(
+            batch, -1, -1
+        )
         return aligned.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
 
 

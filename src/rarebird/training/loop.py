@@ -9,6 +9,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from rarebird.core.errors import RarebirdError
 from rarebird.core.progress import progress
 from rarebird.io.output import replacing
 from rarebird.training.schedules import Schedule
@@ -46,7 +47,10 @@ def train(
         advance(steps.start)
         for batch in batches(steps):
             optimiser.zero_grad()
-            accelerator.backward(shared(*batch))
+            loss = shared(*batch)
+            if not loss.isfinite():
+                raise RarebirdError("Training diverged, so no model was saved. Try another --seed.")
+            accelerator.backward(loss)
             accelerator.clip_grad_norm_(objective.parameters(), schedule.max_gradient_norm)
             optimiser.step()
             scheduler.step()

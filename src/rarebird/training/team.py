@@ -18,7 +18,7 @@ class Team:
         self.accelerator = Accelerator(
             cpu=launched and device.type == "cpu",
             device_placement=False,
-            # So that a test of the banks is one of `gather`, and a step sends only gradients.
+            # Buffers are constant, or kept alike by `gather`.
             kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
         )
         self.device = device

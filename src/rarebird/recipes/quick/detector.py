@@ -7,6 +7,7 @@ import torch
 from rarebird.core.arrays import Pixels
 from rarebird.core.detections import Detections
 from rarebird.core.detector import Level
+from rarebird.data.views import SIDE
 from rarebird.models.centre_head import CentreHead
 from rarebird.models.dinov2 import PATCH, Dinov2, Shape
 from rarebird.recipes.detector import TorchDetector
@@ -31,6 +32,7 @@ class QuickDetector(TorchDetector):
         self.head = CentreHead(self.backbone.channels, settings.backbone.hidden_size, len(classes))
 
     def predict(self, tiles: Pixels, level: Level, min_score: float) -> Detections:
-        features = self.backbone(torch.from_numpy(tiles).to(self.device))
+        # Features are most like those learned from in windows of that size, and cost less too.
+        features = self.backbone.by_windows(torch.from_numpy(tiles).to(self.device), SIDE)
         found = Detections(*self.head.find(features, level.class_ids, self.upright), self.classes)
         return found[found.scores >= min_score]

@@ -9,7 +9,7 @@ _SIZE = 50.0  # between three and four patches: the root of an object's area, at
 _MAX_LENGTH = 160.0  # so that a long object fits in a view
 _MAX_SCALE = 4.0  # beyond this there is no more to see, and time grows with the square
 _MAX_RATIO = 3.0  # classes within this ratio of sizes share a pass
-_TILE, _OVERLAP = 448, 84
+_TILE, _OVERLAP = 1008, 84
 
 
 def choose_levels(shots: Shots) -> tuple[Level, ...]:
