@@ -23,7 +23,7 @@ def compare(layout: str, folder: Path) -> float:
     run(mmrotate_python(), SCRIPTS / "outputs.py", folder, layout)
     theirs, checkpoint = torch.load(folder / "outputs.pt"), folder / "checkpoint.pth"
     if layout == "0.x":
-        torch.save(as_old_layout(torch.load(checkpoint)["state_dict"]), checkpoint)
+        torch.save(as_old_layout(torch.load(folder / "weights.pt")), checkpoint)
     shape, weights, _ = read_published(checkpoint)
     network = S2ANet(shape, 15, upright=False).train()
     network.load_state_dict(weights)

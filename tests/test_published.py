@@ -1,7 +1,7 @@
 """Checkpoints in each published layout, with the names that their sources give."""
 
 import math
-import os
+from pathlib import Path
 
 import pytest
 import torch
@@ -92,7 +92,7 @@ class MakesAFolder:
         self.path = path
 
     def __reduce__(self):
-        return os.makedirs, (str(self.path),)
+        return Path.mkdir, (self.path,)
 
 
 def test_code_in_a_checkpoint_is_not_run(tmp_path):

@@ -119,7 +119,7 @@ def test_the_loss_is_focal_plus_smooth_l1_and_skips_unknown_ground():
     deltas = encode(anchors[0, assigned.positives], truth.boxes, False)
     errors = functional.smooth_l1_loss(0 * deltas, deltas, reduction="sum", beta=0.11)
     ours = anchor_coding.loss(anchors, logits, torch.zeros_like(anchors), assigned, False)
-    assert ours == pytest.approx((focal + errors) / len(deltas), rel=1e-5)
+    torch.testing.assert_close(ours, (focal + errors) / len(deltas))
 
 
 @pytest.mark.parametrize("bfloat16", [False, True])

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import torch
 from mmdet.structures import DetDataSample
+from mmengine import MessageHub
 from mmengine.structures import InstanceData
 from mmrotate.structures import RotatedBoxes
 from s2anet import build
@@ -77,4 +78,10 @@ with torch.no_grad():
         "loss": model.parse_losses(model.loss(image, samples))[0],
     }
 torch.save(outputs, folder / "outputs.pt")
-torch.save({"state_dict": model.state_dict()}, folder / "checkpoint.pth")
+torch.save(model.state_dict(), folder / "weights.pt")
+loggers = MessageHub("loggers")  # a checkpoint from training holds these objects too
+loggers.update_scalar("loss", 1.0)
+torch.save(
+    {"state_dict": model.state_dict(), "message_hub": loggers.state_dict()},
+    folder / "checkpoint.pth",
+)

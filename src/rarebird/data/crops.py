@@ -117,7 +117,9 @@ def _targets(view: View, image: LabelledImage) -> tuple[Floats, Indices, Mask]:
     whole = shapely.area(inside) > _WHOLE_SHARE * boxes[:, 2] * boxes[:, 3]
 
     known = Image.new("1", (view.side // CELL,) * 2, image.surveyed is None)
-    layers = [(boxes[~whole], 0), (shown(image.difficult), 0), (shown(image.others), 1)]
+    doubtful = np.concatenate([boxes[~whole], shown(image.difficult)])
+    doubtful[:, 2:4] += CELL  # so that rounding to cells leaves no rim
+    layers = [(doubtful, 0), (shown(image.others), 1)]
     if image.surveyed is not None:
         layers.insert(0, (shown(image.surveyed), 1))
     for each, fill in layers:

@@ -19,7 +19,7 @@ from rarebird.training.schedules import OneCycle, Schedule, Stepped
 SHAPES = {"small": Shape(depth=18, width=64, filters=16), "paper": Shape(50, 256, 32)}
 
 # The small size, chosen on training images to suit two cores.
-_SMALL_BASE_STEPS = {"low": 150, "normal": 1800, "high": 7200}
+_SMALL_BASE_STEPS = {"low": 150, "normal": 1500, "high": 6000}
 _SMALL_FEW_SHOT_STEPS = {"low": 150, "normal": 500, "high": 2000}
 _SMALL_SIDE, _SMALL_BATCH, _LARGEST_SMALL_SIDE = 256, 8, 640
 _SMALL_TILE, _SMALL_OVERLAP = 1024, 128
