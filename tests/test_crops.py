@@ -35,7 +35,8 @@ def test_every_object_in_a_crop_is_a_target_or_unknown(labels, tile_stride):
         boxed = rasterize(map(polygon, crop.boxes), (160, 160)).astype(bool)
         bright = is_bright(crop)
         assert bright[boxed].mean() > 0.85
-        assert ((bright & ~boxed)[::8, ::8] & crop.known).sum() <= 3
+        near = rasterize([polygon(box).buffer(3) for box in crop.boxes], (160, 160)).astype(bool)
+        assert not ((bright & ~near)[::8, ::8] & crop.known).any()
         assert all(
             polygon(b).intersection(polygon((80, 80, 160, 160, 0))).area > 0.7 * b[2] * b[3]
             for b in crop.boxes

@@ -1,7 +1,7 @@
 """Checkpoints in each published layout, with the names that their sources give."""
 
 import math
-from pathlib import Path
+import shutil
 
 import pytest
 import torch
@@ -87,16 +87,16 @@ def test_each_layout_keeps_its_weights_and_its_anchors(tmp_path, layout, centre,
     torch.testing.assert_close(refined, expected, atol=0.05, rtol=0)
 
 
-class MakesAFolder:
+class WritesAFile:
     def __init__(self, path):
         self.path = path
 
     def __reduce__(self):
-        return Path.mkdir, (self.path,)
+        return shutil.copyfile, (__file__, str(self.path))
 
 
 def test_code_in_a_checkpoint_is_not_run(tmp_path):
-    stored = checkpoint("1.x") | {"message_hub": MakesAFolder(tmp_path / "ran")}
+    stored = checkpoint("1.x") | {"message_hub": WritesAFile(tmp_path / "ran")}
     torch.save(stored, tmp_path / "new.pth")
     torch.save(stored, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
     assert read_published(tmp_path / "new.pth")[2] == ("plane", "block")
