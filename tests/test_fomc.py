@@ -47,6 +47,14 @@ def test_classes_match_by_name_and_the_backbone_is_frozen(labels, base, caplog):
     assert abs(new[0] - old[1]).max() < 2e-3 < abs(new[0] - old[0]).max()
 
 
+def test_a_base_is_not_replaced_by_a_model_of_fewer_classes(labels, base, tmp_path):
+    base.save(folder := tmp_path / "base")
+    before = files(folder)
+    with pytest.raises(rarebird.RarebirdError, match="can't find plane"):
+        rarebird.learn(labels, folder, base=folder, classes="ship,tank")
+    assert files(folder) == before
+
+
 def test_tfa_trains_only_the_last_layers(labels, base):
     options = FomcOptions(steps=2, freeze="all-but-last", without="contrast")
     model = rarebird.learn(labels, base=base, classes="plane,ship", complete=True, fomc=options)

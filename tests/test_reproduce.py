@@ -27,7 +27,8 @@ def data(tmp_path, small_crops, monkeypatch):
         for number in range(count):
             name, folder = f"P{half}{number}", tmp_path / "data" / half
             write_image(folder / f"images/{name}.png", paint((320, 100), BOXES, seed=number))
-            write_dota(folder / f"labelTxt-v1.0/labelTxt/{name}.txt", BOXES, NAMES)
+            write_dota(folder / f"labelTxt-v1.0/{name}.txt", BOXES, NAMES)
+        write_dota(tmp_path / "data/train/labelTxt-v1.0/Task2_gt/Ptrain0.txt", BOXES[:1])
     return tmp_path / "data"
 
 
@@ -43,7 +44,7 @@ def test_every_table_and_figure_and_nothing_twice(
     command = ["reproduce", "dota", data, "-o", out, *options]
     status, plan, _ = shell(*command, "--tables", "all", "--seeds", 0, "--dry-run")
     assert (status, out.exists()) == (0, False)
-    assert "Runs to do: 16" in plan
+    assert "Runs to do: 15" in plan
 
     assert shell(*command, "--tables", "all", "--seeds", 0)[0] == 0
     report = (out / "report.md").read_text()
@@ -78,7 +79,7 @@ def test_test_data_decides_nothing_and_novel_boxes_do_not_reach_the_base(
     assert rarebird.Model.load(tmp_path / "first/runs/base/model").classes == ("<b>|tank", "ship")
 
     write_image(data / "val/images/Pval0.png", paint((200, 200), BOXES[:2], colour=(0, 0, 255)))
-    write_dota(data / "val/labelTxt-v1.0/labelTxt/Pval0.txt", BOXES[:2], NAMES[2:4])
+    write_dota(data / "val/labelTxt-v1.0/Pval0.txt", BOXES[:2], NAMES[2:4])
     assert reproduce("other test") == first
 
     for file in (data / "train").rglob("*.txt"):

@@ -76,6 +76,13 @@ def learn(
         log.info("The base model is upright, so this one will be too.")
         upright = True
     drawn = _draw(labels, images, classes, shots, complete, upright, seed)
+    if isinstance(start, Stored) and _is_same_folder(base, output):
+        lost = [each.name for each in start.card.classes if each.name not in drawn.classes]
+        if lost:
+            raise RarebirdError(
+                f"This would replace the base with a model that can't find {', '.join(lost)}. "
+                "Give shots of those too, or change -o."
+            )
     return _train(drawn, output, effort, seed, device, backbone, fomc, start, None)
 
 
@@ -278,6 +285,12 @@ def _read_base(base: Model | AnyPath, recipe: str | None) -> Stored | Path:
             "recipe. For the quick recipe, give the boxes of all the classes and no --base."
         )
     return start
+
+
+def _is_same_folder(base: Model | AnyPath | None, output: AnyPath | None) -> bool:
+    if output is None or not isinstance(base, str | PathLike):
+        return False
+    return Path(output).exists() and Path(output).samefile(base)
 
 
 def _draw(

@@ -19,7 +19,7 @@ from rarebird.recipes.job import Job
 from rarebird.recipes.quick.learn import learn_quick
 from rarebird.training.team import Team
 
-SCRATCH = ".training"
+_SCRATCH = ".training"
 
 
 def learn_model(
@@ -62,6 +62,6 @@ def scratch_for(output: Path | None, team: Team) -> Iterator[Path]:
         with TemporaryDirectory(prefix="rarebird-") as folder:
             yield Path(folder)
         return
-    yield output / SCRATCH
+    yield output / _SCRATCH
     team.accelerator.wait_for_everyone()
-    shutil.rmtree(output / SCRATCH, ignore_errors=True)
+    shutil.rmtree(output / _SCRATCH, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -12,6 +13,7 @@ from rarebird.core.boxes import to_corners
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
+from rarebird.core.version import __version__
 from rarebird.data.shots import Shots, draw_shots
 from rarebird.evaluation.scores import score
 from rarebird.experiments.halves import Halves
@@ -22,8 +24,9 @@ from rarebird.io.labels import dota
 from rarebird.io.layers import write_detections
 from rarebird.io.model_folder import CARD_FILE, read_model
 from rarebird.io.output import check_writable, replacing
-from rarebird.learning import learn_model
+from rarebird.learning import learn_model, scratch_for
 from rarebird.model import Model
+from rarebird.models.pretrained import load_dinov2
 from rarebird.recipes.fomc.options import FomcOptions
 from rarebird.recipes.job import Job
 
@@ -59,11 +62,14 @@ class Bench:
         classes = test[~test.difficult].classes
         return draw_shots(test, classes, complete=True, upright=self.protocol.upright)
 
-    def check(self) -> None:
+    def check(self, runs: Sequence[Run]) -> None:
         """Fail now on bad data, or if finished runs in the folder are of other settings."""
         check_writable(self.folder, folder=True)
         if not (self.base_classes and self.test.images):
             raise RarebirdError("The training labels hold only novel classes. Give the whole set.")
+        self.shots(Run("full"))
+        if any(self.options_for(run) is None for run in runs):
+            load_dinov2(self.options.dinov2, depths=(0,))
         file = self.folder / _SETTINGS
         if file.is_file() and file.read_text(encoding="utf-8") == self._settings:
             return
@@ -88,6 +94,9 @@ class Bench:
             "size": self.options.size,
             "effort": self.job.effort,
             "steps": self.options.steps,
+            "backbone_sha256": _digest_of(self.job.backbone),
+            "dinov2_sha256": _digest_of(self.options.dinov2),
+            "rarebird_version": __version__,
             "labels_sha256": labels.hexdigest(),
         }
         return json.dumps(settings, indent=2) + "\n"
@@ -132,20 +141,19 @@ class Bench:
 
     def _learn(self, run: Run, folder: Path) -> Model:
         shots, options, base = self.shots(run), self.options_for(run), METHODS[run.method].base
-        job = replace(self.job, seed=run.seed)
-        if run.shots and job.team.leads:
+        team, backbone = self.job.team, self.job.backbone if options else self.options.dinov2
+        if run.shots and team.leads:
             _save_shots(shots, self.folder / "shots" / f"{run.shots}-shot-seed-{run.seed}")
-        model = learn_model(
-            shots,
-            job if options else replace(job, backbone=self.options.dinov2),
-            options,
-            base=read_model(self.place(Run(base)) / "model") if base else None,
-            epochs=None if run.shots else self.protocol.epochs,
-        )
-        if job.team.leads:
-            model.save(folder)
-            for checkpoint in job.scratch.glob("*.pt"):
-                checkpoint.unlink()
+        with scratch_for(folder, team) as scratch:
+            model = learn_model(
+                shots,
+                replace(self.job, seed=run.seed, backbone=backbone, scratch=scratch),
+                options,
+                base=read_model(self.place(Run(base)) / "model") if base else None,
+                epochs=None if run.shots else self.protocol.epochs,
+            )
+            if team.leads:
+                model.save(folder)
         return model
 
     def _search(self, model: Model) -> Detections:
@@ -170,6 +178,12 @@ def _save_shots(shots: Shots, folder: Path) -> None:
             for class_id, corners in zip(image.class_ids, outlines, strict=True)
         )
         dota.write(Labels.from_rows(rows, {}), folder / f"{without_suffix(name)}.txt")
+
+
+def _digest_of(backbone: Path | None) -> str | None:
+    if backbone is None:
+        return None
+    return hashlib.sha256((backbone / "model.safetensors").read_bytes()).hexdigest()
 
 
 def _write(path: Path, text: str) -> None:

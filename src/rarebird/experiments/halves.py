@@ -31,6 +31,8 @@ class Halves(NamedTuple):
     test: Labels
     split: str
     """How they were told apart."""
+    is_papers: bool = False
+    """Whether the layout is that of the official download, whose split the paper uses."""
 
 
 def read_halves(benchmark: str, data: Path) -> Halves:
@@ -45,14 +47,17 @@ def read_halves(benchmark: str, data: Path) -> Halves:
     if benchmark == "hrsc" and lists[0].is_file() and (data / "FullDataSet").is_dir():
         labels = read_labels(data / "FullDataSet" / "Annotations")
         train, test = (_only(labels, set(read_text(file).split())) for file in lists)
-        return Halves(train, test, "the lists `trainval` and `test`")
+        return Halves(train, test, "the lists `trainval` and `test`", is_papers=True)
 
     # DOTA's own test labels are not public, so `val` comes first.
     held_out = ("val", "test") if benchmark == "dota" else ("Test", "test")
     (train_name, train), (test_name, test) = (
         _half(benchmark, data, names) for names in (("Train", "train"), held_out)
     )
-    return Halves(train, test, f"the folders `{train_name}` and `{test_name}`")
+    split = f"the folders `{train_name}` and `{test_name}`"
+    return Halves(
+        train, test, split, is_papers=test_name == "val" or (data / "Test/AllImages").is_dir()
+    )
 
 
 def _half(benchmark: str, data: Path, names: tuple[str, ...]) -> tuple[str, Labels]:
@@ -60,7 +65,10 @@ def _half(benchmark: str, data: Path, names: tuple[str, ...]) -> tuple[str, Labe
         for labels in (data / name / each for each in _LABEL_FOLDERS[benchmark]):
             if labels.is_dir():
                 images = data / name / "images"
-                return name, read_labels(labels, images if images.is_dir() else None)
+                # DOTA's upright labels unpack into a folder among the oriented ones.
+                return name, read_labels(
+                    labels, images if images.is_dir() else None, in_depth=False
+                )
     raise RarebirdError(
         f"{data} does not hold that set. Unpack the download, and give the folder with "
         f"{_LAYOUTS[benchmark]}."

@@ -12,6 +12,10 @@ from rarebird.experiments.printed import BASE, NOVEL, printed
 from rarebird.experiments.tables import METHODS, Row, Run, Table
 from rarebird.io.output import replacing
 
+_STAND_IN = (
+    " This split is a stand-in for the paper's, so its scores do not compare with published ones."
+)
+
 
 def measured(bench: Bench, run: Run) -> dict[str, float]:
     """A finished run's AP50 for each class, and their means."""
@@ -37,8 +41,8 @@ def write_report(
         + f". {len(halves.train.images)} training and {len(halves.test.images)} test images, by "
         f"{halves.split}. Boxes are {'upright' if protocol.upright else 'oriented'}.",
         "Figures are AP50 by VOC2007's 11 points, from each run's last step. Over several seeds, "
-        "they are the mean ± its 95% interval. The paper's are in brackets; they compare with ours "
-        "only at the paper's size, at normal effort, on the official data.",
+        "they are the mean ± its 95% interval. The paper's are in brackets, and are for its "
+        "own size at normal effort." + ("" if halves.is_papers else _STAND_IN),
     ]
     bases = [Row(run.method, 0, (0,)) for run in runs if run.method.startswith("base")]
     for table in [Table("Base stage", bases), *tables.values()]:

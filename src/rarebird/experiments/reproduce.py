@@ -14,7 +14,6 @@ from rarebird.experiments.halves import read_halves
 from rarebird.experiments.printed import BASE, NOVEL
 from rarebird.experiments.protocols import PROTOCOLS
 from rarebird.experiments.tables import choose_tables, runs_for
-from rarebird.learning import SCRATCH, scratch_for
 from rarebird.models.device import choose_device
 from rarebird.recipes.fomc.options import FomcOptions
 from rarebird.recipes.fomc.plan import choose_size
@@ -57,22 +56,22 @@ def reproduce(
     protocol = PROTOCOLS[request.benchmark]
     tables = choose_tables(request.tables or default, protocol, request.shots, request.seeds)
     runs, halves = runs_for(tables), read_halves(request.benchmark, data)
-    job = Job(request.effort, 0, team, request.backbone, output / SCRATCH)
+    job = Job(request.effort, 0, team, request.backbone, scratch=output)
     bench = Bench(request.benchmark, halves, options, job, output)
-    bench.check()
+    bench.check(runs)
     if dry_run:
         return Reproduction(estimate(bench, runs), {}, None)
 
     team.accelerator.wait_for_everyone()
     if team.leads:
         bench.claim_folder()
-    with scratch_for(output, team):
-        for number, run in enumerate(runs, start=1):
-            if team.leaders(bench.scores(run) is None):
-                log.info("Run %d of %d: %s", number, len(runs), run.name)
-                bench.carry_out(run)
+    for number, run in enumerate(runs, start=1):
+        if team.leaders(bench.scores(run) is None):
+            log.info("Run %d of %d: %s", number, len(runs), run.name)
+            bench.carry_out(run)
     report = output / "report.md"
     if team.leads:
+        write_report(report, bench, tables, runs, {})  # the tables need not wait
         log.info("Drawing the figures...")
         write_report(report, bench, tables, runs, draw_figures(bench, tables, runs))
     results = {run.name: measured(bench, run) for run in runs}

@@ -24,12 +24,14 @@ METHODS = {
     "base": Method("Base stage", {}, None),
     "base-conv": Method("Base stage of plain S2A-Net", {"class_layer": "conv"}, None),
     "full": Method("All training labels", {}, None),
-    "plain": Method("Plain S2A-Net", {"without": "contrast", "class_layer": "conv"}, "base-conv"),
-    "tfa": Method("TFA: last layers only", {"without": "contrast", "freeze": "all-but-last"}),
-    "neither": Method("No masking, no memory", {"without": "contrast,masking"}),
-    "stronger": Method("Stronger S2A-Net: masking, no memory", {"without": "contrast"}),
-    "unmasked": Method("Memory, no masking", {"without": "masking"}),
-    "fomc": Method("FOMC: masking and memory", {}),
+    "plain": Method(
+        "Plain S2A-Net, masked", {"without": "contrast", "class_layer": "conv"}, "base-conv"
+    ),
+    "tfa": Method("TFA, masked", {"without": "contrast", "freeze": "all-but-last"}),
+    "neither": Method("Neither masking nor contrast", {"without": "contrast,masking"}),
+    "stronger": Method("Masking only (stronger S2A-Net)", {"without": "contrast"}),
+    "unmasked": Method("Contrast only", {"without": "masking"}),
+    "fomc": Method("FOMC", {}),
     "quick": Method("Quick recipe", None, None),
     **_SWEEP,
 }
@@ -53,7 +55,8 @@ class Row(NamedTuple):
 
     @property
     def runs(self) -> list[Run]:
-        return [Run(self.method, self.shots, seed) for seed in self.seeds]
+        method = "stronger" if self.method.endswith("-weight-0") else self.method  # no contrast
+        return [Run(method, self.shots, seed) for seed in self.seeds]
 
 
 class Table(NamedTuple):
@@ -75,7 +78,11 @@ def choose_tables(
         return [Row(method, count, chosen_seeds) for method in methods for count in at]
 
     tables = {
-        "main": Table("Shots (Tables III to VI and VIII)", rows("stronger", "fomc", at=counts)),
+        "main": Table(
+            "Shots (Tables III to VI and VIII)",
+            rows("stronger", "fomc", at=counts),
+            "On NWPU, Table VIII also gives Li and others: 0.45, 0.61 and 0.78 at 3, 5 and 10 shots.",
+        ),
         "baselines": Table(
             "Baselines (Tables I and VIII)",
             rows("plain", "stronger", "tfa", "fomc", "quick"),
@@ -84,7 +91,10 @@ def choose_tables(
             "has no base stage, and DINOv2's pretraining is far larger than ImageNet.",
         ),
         "ablation": Table(
-            "Masking and memory (Table VII)", rows("neither", "stronger", "unmasked", "fomc")
+            "Masking and the contrastive memory (Table VII)",
+            rows("neither", "stronger", "unmasked", "fomc"),
+            "Contrast is the whole contrastive loss, with its memory. For FOMC on DOTA's planes, "
+            "this table of the paper has 0.41, and its Tables II and III have 0.37.",
         ),
         "sweeps": Table(
             "Bank size and loss weight (Table II)",

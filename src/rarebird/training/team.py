@@ -1,25 +1,33 @@
 """The processes that train together under `accelerate launch` or `torchrun`; usually just one."""
 
 import os
+from datetime import timedelta
 from typing import TypeVar
 
 import torch
-from accelerate import Accelerator, DistributedDataParallelKwargs
+from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
 from accelerate.utils import broadcast_object_list, gather_object
 from torch import Tensor
 
+from rarebird.core.errors import RarebirdError
+
 Value = TypeVar("Value")
+
+_PATIENCE = timedelta(hours=2)  # one process may wait for another to search large scenes
 
 
 class Team:
     def __init__(self, device: torch.device) -> None:
         """accelerate gives each process its own GPU as the current one, which `cuda` then means."""
-        launched = int(os.environ.get("WORLD_SIZE", 1)) > 1
+        launched, on_cpu = int(os.environ.get("WORLD_SIZE", 1)) > 1, device.type == "cpu"
+        if launched and device.index is not None:
+            raise RarebirdError(f"Several processes can't share {device}. Leave --device out.")
+        # Buffers are constant, or kept alike by `gather`.
+        handlers = [DistributedDataParallelKwargs(broadcast_buffers=False)]
+        if launched and not on_cpu:
+            handlers.append(InitProcessGroupKwargs(timeout=_PATIENCE))
         self.accelerator = Accelerator(
-            cpu=launched and device.type == "cpu",
-            device_placement=False,
-            # Buffers are constant, or kept alike by `gather`.
-            kwargs_handlers=[DistributedDataParallelKwargs(broadcast_buffers=False)],
+            cpu=launched and on_cpu, device_placement=False, kwargs_handlers=handlers
         )
         self.device = device
         self.rank: int = self.accelerator.process_index

@@ -30,21 +30,22 @@ FORMATS: tuple[Format, ...] = (dota, hrsc, nwpu)  # oriented first: the first fo
 _NOT_LABELS = {"readme", "license", "licence", "classes", "notes"}
 
 
-def read_labels(path: Path, images: Path | None = None) -> Labels:
+def read_labels(path: Path, images: Path | None = None, *, in_depth: bool = True) -> Labels:
     """Read a label file, or a folder of them, and find the images beside it or in `images`."""
     if not path.exists():
         raise RarebirdError(f"There are no labels at {path}. Check the path.")
-    label_format, files = _find_label_files(path)
+    label_format, files = _find_label_files(path, in_depth)
     pairs = pair_with_images(files, path, images)
     rows = [row for file, (name, _) in pairs.items() for row in label_format.read(file, name)]
     return Labels.from_rows(rows, dict(pairs.values()), upright=label_format.UPRIGHT)
 
 
-def _find_label_files(path: Path) -> tuple[Format, list[Path]]:
+def _find_label_files(path: Path, in_depth: bool) -> tuple[Format, list[Path]]:
     """One format, and all its files, so that a bad one is reported and not passed over."""
     files = [path]
     if path.is_dir():
         files = [file for file in visible_files(path) if file.stem.lower() not in _NOT_LABELS]
+        files = [file for file in files if in_depth or file.parent == path]
     sets: dict[Path, Format] = {}
     for file in files:
         for each in FORMATS:

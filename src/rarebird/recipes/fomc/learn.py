@@ -1,7 +1,6 @@
 """Either of FOMC's two stages (Section III-E), from top to bottom."""
 
 import hashlib
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -58,8 +57,8 @@ def learn_fomc(
 
         if not options.has("masking"):
             shots = shots.unmasked()
-        shots = with_unboxed(shots, replace(job, backbone=options.dinov2))
         checkpoint = job.scratch / f"{_identity(shots, plan, job, objective)}.pt"
+        shots = with_unboxed(shots, replace(job, backbone=options.dinov2))
         shots = with_seekable_images(shots, job.scratch, team.rank / team.size)
         crops = Crops(shots, plan.level, plan.sampling, job.seed)
         train(
@@ -89,9 +88,8 @@ def build_objective(network: S2ANet, plan: Plan, team: Team) -> FomcObjective:
 
 def _batches(crops: Crops, steps: range, batch: int, team: Team) -> Iterator[tuple[Tensor, Truth]]:
     """Each step's crops are dealt out among the processes."""
-    share = math.ceil(batch / team.size)
-    firsts = ((step * team.size + team.rank) * share for step in steps)
-    numbers = [list(range(first, first + share)) for first in firsts]
+    batch = max(batch, team.size)
+    numbers = [list(range(n * batch + team.rank, (n + 1) * batch, team.size)) for n in steps]
     # On a CPU the network already has every core.
     loaders = min(_MOST_LOADERS, torch.multiprocessing.cpu_count() // 2)
     loader = DataLoader(
@@ -114,7 +112,9 @@ def collate(crops: Sequence[Crop]) -> tuple[Tensor, Truth]:
 
 def _identity(shots: Shots, plan: Plan, job: Job, objective: nn.Module) -> str:
     """All that decides the result, so that only the same job resumes from a checkpoint."""
-    total = hashlib.sha256(repr((shots.digest(), plan, job.seed, job.team.size)).encode())
+    total = hashlib.sha256(
+        repr((shots.digest(), plan, job.effort, job.seed, job.team.size)).encode()
+    )
     for tensor in objective.state_dict().values():
         total.update(tensor.cpu().numpy().tobytes())
     return total.hexdigest()[:16]

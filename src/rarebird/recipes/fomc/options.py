@@ -21,7 +21,8 @@ class FomcOptions:
         size: By default that of --base; or else small on a CPU, and the paper's on a GPU.
         without: Parts to switch off, as A,B: contrast, memory, ageing, iou-weight, projection,
             masking.
-        class_layer: The last class layer: fully connected, or S2A-Net's 3x3 convolution.
+        class_layer: The last class layer: fully connected, or S2A-Net's 3x3 convolution. By default
+            that of --base, or else fc.
         freeze: What the few-shot stage leaves alone. all-but-last is TFA.
         contrast_weight: The weight of the contrastive loss.
         memory_size: How many proposals the bank holds.
@@ -31,7 +32,7 @@ class FomcOptions:
 
     size: Size | None = None
     without: str = ""
-    class_layer: ClassLayer = "fc"
+    class_layer: ClassLayer | None = None
     freeze: Freeze = "backbone"
     contrast_weight: float = 0.3
     memory_size: int = 8192
@@ -41,7 +42,7 @@ class FomcOptions:
     def __post_init__(self) -> None:
         for option, value, allowed in (
             ("--size", self.size or "small", get_args(Size)),
-            ("--class-layer", self.class_layer, get_args(ClassLayer)),
+            ("--class-layer", self.class_layer or "fc", get_args(ClassLayer)),
             ("--freeze", self.freeze, get_args(Freeze)),
             *(("--without", part, PARTS) for part in self._parts_off()),
         ):

@@ -65,7 +65,7 @@ def plan_stage(
     schedule: Schedule
     if size == "small":
         level = Level(scale, class_ids, _SMALL_TILE, _SMALL_OVERLAP)
-        side = 32 * math.ceil(shots.typical_sides()[:, 0].max() * scale / 0.8 / 32)
+        side = 32 * math.ceil(shots.typical_sides()[:, 0].max() * scale / 0.8 / 32 - 0.1)
         sampling = Sampling(min(max(side, _SMALL_SIDE), _LARGEST_SMALL_SIDE), None)
         batch = max(2, round(_SMALL_BATCH * (_SMALL_SIDE / sampling.side) ** 2))
         steps = (_SMALL_BASE_STEPS if epochs else _SMALL_FEW_SHOT_STEPS)[effort]
@@ -84,7 +84,8 @@ def plan_stage(
         schedule = replace(schedule, steps=steps, decays=decays)
 
     shape = base.shape if base else SHAPES[size]
-    shape = replace(shape, class_kernel=1 if options.class_layer == "fc" else 3)
+    if options.class_layer:
+        shape = replace(shape, class_kernel=1 if options.class_layer == "fc" else 3)
     if epochs:
         return Plan(shape, level, sampling, batch, schedule, "nothing", None)
     return Plan(shape, level, sampling, batch, schedule, options.freeze, _contrast(options))
