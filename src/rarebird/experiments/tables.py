@@ -81,7 +81,7 @@ def choose_tables(
         "main": Table(
             "Shots (Tables III to VI and VIII)",
             rows("stronger", "fomc", at=counts),
-            "On NWPU, Table VIII also gives Li and others: 0.45, 0.61 and 0.78 at 3, 5 and 10 shots.",
+            "On NWPU, Table VIII has Li and others at 0.45, 0.61 and 0.78 for 3, 5 and 10 shots.",
         ),
         "baselines": Table(
             "Baselines (Tables I and VIII)",
