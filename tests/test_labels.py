@@ -14,6 +14,8 @@ ROW = "323.40 132.68 496.60 232.68 476.60 267.32 303.40 167.32"
     [
         f"{ROW} Liquid Cargo Ship 0\n",
         f"{ROW} Liquid Cargo Ship",
+        f"{ROW} Liquid Cargo Ship 0.0",
+        f"{ROW} Liquid Cargo Ship False # the big one",
         f"\ufeff{ROW} Liquid Cargo Ship 0\r\n\r\n",
         f"imagesource:GoogleEarth\rgsd:null\r{ROW} Liquid Cargo Ship 0\r",
         f"\n  {ROW.replace(' ', chr(9))}  Liquid Cargo Ship  0  \n",
@@ -57,6 +59,10 @@ def test_nwpu(tmp_path):
         ),
         (f"{ROW} ship", "0 0.1 0.1 0.2 0.1 0.2 0.2 0.1 0.2"),
         (f"{ROW} ship", f"{ROW} 50 60 ship"),
+        (f"{ROW} ship", f"{ROW} ship 0.93"),
+        (f"{ROW} ship", f"{ROW} ship,0"),
+        (f"{ROW} ship", f"001 0.91 {ROW}"),
+        (f"{ROW} ship", "0 10 20 50 20 50 60 10 60"),
         (f"{ROW} ship", f"{ROW} ship 0 {ROW} ship 0"),
         *(("(1,2),(3,4),5", bad) for bad in ("(1,2),(3,4),11", "(1,2),(3,", "(1,x),(3,4),1")),
     ],
@@ -83,6 +89,15 @@ def test_images_are_found_beside_the_labels(tmp_path, given, image_folder):
     write_text(root / "set/labelTxt/classes.txt", "ship")
     image = write_text(root / "set" / image_folder / "port (1).v2.TIF", "")
     assert read_labels(root / given).images == {"port (1).v2.TIF": image}
+
+
+def test_no_folder_of_labels_is_passed_over(tmp_path):
+    write_text(tmp_path / "train/labelTxt/a.txt", f"{ROW} ship")
+    write_text(tmp_path / "sea/labelTxt/b.txt", "")
+    assert sorted(read_labels(tmp_path).images) == ["a", "b"]
+    write_text(tmp_path / "val/labelTxt/c.txt", f"{ROW} ship".replace(" ", ","))
+    with pytest.raises(RarebirdError, match=r"c\.txt, line 1"):
+        read_labels(tmp_path)
 
 
 def test_images_elsewhere(tmp_path):

@@ -131,10 +131,29 @@ def test_pixels_are_never_written_as_degrees(tmp_path):
 def test_a_geopackage_with_other_work_is_not_replaced(tmp_path):
     path, point = tmp_path / "project.gpkg", shapely.to_wkb([shapely.Point(0, 0)])
     pyogrio.raw.write(path, point, [], [], layer="wells", geometry_type="Point", crs="EPSG:4326")
-    before = path.read_bytes()
+    for count in (2, 1):
+        write(detections([SHIP] * count, [UTM]), path)
+    assert len(read_detections(path)) == pyogrio.read_info(path, "wells")["features"] == 1
+
+    other = write_text(tmp_path / "notes.gpkg", "mine")
     with pytest.raises(RarebirdError, match="erase"):
-        write(detections([SHIP], [UTM]), path)
-    assert path.read_bytes() == before
+        write(detections([SHIP], [UTM]), other)
+    assert other.read_text() == "mine"
+
+
+@pytest.mark.parametrize("name", ["v2!b.geojson", "a;b.gpkg", "wow!/a?b#c.gpkg"])
+def test_any_file_name_is_taken_as_it_is(tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)
+    for _ in ("new", "again"):
+        write(detections([SHIP], [UTM]), tmp_path / name)
+    assert [file for file in tmp_path.rglob("*") if file.is_file()] == [tmp_path / name]
+    assert len(read_detections(tmp_path / name)) == 1
+
+
+def test_a_csv_saved_with_decimal_commas(tmp_path):
+    text = "sep=;\nimage;class;score;x1;y1;x2;y2;x3;y3;x4;y4\na;ship;0,9;-1,5;0;9;0;9;9;0;9\n"
+    found = read_detections(write_text(tmp_path / "a.csv", text))
+    assert (found.scores[0], found.corners[0, 0, 0]) == (0.9, -1.5)
 
 
 def test_task1_files_of_two_models_are_not_mixed(tmp_path):

@@ -20,7 +20,9 @@ def test_three_boxes_find_the_other_nine(model_folder, site):
     assert_same_objects(found.boxes, squares_scene()[1], 0.6)
 
 
-def test_an_array_and_a_deeper_file_give_what_the_file_gives(model_folder, site, tmp_path):
+def test_an_array_and_a_deeper_file_of_full_range_give_what_the_file_gives(
+    model_folder, site, tmp_path
+):
     model, (pixels, _) = rarebird.Model.load(model_folder), squares_scene()
     expected = model.detect(site / "scene.tif").boxes
     np.testing.assert_allclose(model.detect(pixels).boxes, expected)

@@ -115,3 +115,10 @@ def test_images_are_named_by_their_path_in_a_folder(tmp_path):
     assert list(find_images([tmp_path / "x", tmp_path / "x/a.PNG"])) == ["a.PNG", "deep/a.png"]
     with pytest.raises(RarebirdError, match="both be reported"):
         find_images([tmp_path / "x", tmp_path / "y"])
+
+
+@pytest.mark.parametrize("crs", ["EPSG:4326", "ESRI:104971"])  # metres as degrees; Mars
+def test_coordinates_that_are_not_on_earth_are_not_used(tmp_path, caplog, crs):
+    path = write_image(tmp_path / "a!b;c.tif", np.zeros((9, 9, 3), dtype=np.uint8), crs)
+    assert check_image(path, "a").location is None
+    assert "not on Earth" in caplog.text

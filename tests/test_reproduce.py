@@ -121,7 +121,7 @@ def test_hrsc_as_it_unpacks(tmp_path, folders):
         write_text(tmp_path / folder / f"Annotations/{stem}.xml", hrsc_xml(class_id))
         write_image(tmp_path / folder / f"AllImages/{stem}.bmp", paint((9, 9), []))
         write_text(tmp_path / f"ImageSets/{listing}.txt", f"{stem}\r\n")
-    train, test, _ = read_halves("hrsc", tmp_path)
+    train, test, *_ = read_halves("hrsc", tmp_path)
     assert (train.classes, test.classes) == (["Tarawa"], ["Aircraft-carrier"])
     assert [path.name for path in test.images.values()] == ["2.bmp"]
     np.testing.assert_allclose(train.corners[0, 0], (323.40, 132.68), atol=0.01)
@@ -138,7 +138,7 @@ def test_nwpu_as_it_unpacks(tmp_path):
     for number in range(8):
         write_text(tmp_path / f"ground truth/{number}.txt", "(1,1),(5,5),1 \r\n")
         shutil.copy(image, tmp_path / f"positive image set/{number}.png")
-    train, test, _ = read_halves("nwpu", tmp_path)
+    train, test, *_ = read_halves("nwpu", tmp_path)
     assert (len(train), len(test), len({*train.images.values(), *test.images.values()})) == (
         6,
         2,

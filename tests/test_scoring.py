@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import shapely
@@ -131,6 +133,12 @@ def aligned(found, truth):
 @pytest.mark.parametrize("name", ["p.v2", "p.v2.TIF", "images/p.v2.png"])
 def test_images_match_with_or_without_ending_and_folder(name):
     assert aligned([name], ["p.v2.TIF", "p.jpg"]) == ["p.v2.TIF"]
+
+
+def test_an_image_of_the_same_name_in_another_folder_is_another_image():
+    truth = Labels.from_rows([], {"a.png": Path("set/test/a.png")})
+    rows = [Label(f"{half}/a.png", half, [0] * 8) for half in ("train", "test")]
+    assert align_images(Labels.from_rows(rows, {}), truth).class_names.tolist() == ["test"]
 
 
 def test_images_without_truth_are_left_out_aloud(caplog):

@@ -237,7 +237,7 @@ def demo(
     """Generate a scene, learn from a few of its objects, find the rest, and score the result.
 
     Args:
-        output: A new or empty folder, or that of an earlier demo.
+        output: The folder for its files, whose names start with `demo-`.
         seed: Decides the scene, the shots and the model.
         device: As in `learn`.
         backbone: As in `learn`.
@@ -245,8 +245,12 @@ def demo(
     from rarebird.data.demo_files import write_demo_files
     from rarebird.io.labels import read_labels
     from rarebird.io.picture import draw_detections
+    from rarebird.models.device import choose_device
+    from rarebird.models.pretrained import load_dinov2
 
     require(0 <= seed < 2**63, "--seed", seed, "from 0 to 2^63 - 1")
+    choose_device(device)
+    load_dinov2(_optional_path(backbone), depths=(0,))  # fail before an earlier demo is replaced
     files = write_demo_files(Path(output), seed)
     model = learn(
         files.labels, files.model, effort="low", seed=seed, device=device, backbone=backbone

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
-from rarebird.core.progress import progress
+from rarebird.core.progress import each_of, progress
 from rarebird.core.scene import Scene
 from rarebird.inference.scan import scan
 from rarebird.io.images import find_images
@@ -78,7 +78,7 @@ class Model:
         sources = _named_sources(images)
         if output is not None:
             check_output(Path(output), self.classes, list(sources), dota)
-        scenes = tuple(check_image(source, name) for name, source in sources.items())
+        scenes = [check_image(sources[name], name) for name in each_of("Checking", list(sources))]
         zooms = self._zooms(scenes)
         detector = self.detector(device)
         tile = max(level.tile for level in detector.levels)
@@ -92,7 +92,7 @@ class Model:
                         detector, raster, thresholds, zoom=zoom, batch=batch, advance=advance
                     )
                 parts.append(replace(part, scene_ids=part.scene_ids + scene_id))
-        found = replace(Detections.join(parts), scenes=scenes)
+        found = replace(Detections.join(parts), scenes=tuple(scenes))
         if output is not None:
             write_detections(found, Path(output), dota)
         return found
@@ -136,7 +136,11 @@ class Model:
 def _named_sources(images: Images) -> Mapping[str, ImageSource]:
     if isinstance(images, np.ndarray):
         return {"array": images}
-    paths = [images] if isinstance(images, str | PathLike) else list(images)
+    paths = (
+        list(images) if isinstance(images, Iterable) and not isinstance(images, str) else [images]
+    )
+    if not all(isinstance(path, str | PathLike) for path in paths):
+        raise RarebirdError("Give paths of images or folders, or one numpy array.")
     if not paths:
         raise RarebirdError("There is no image to search. Give an image or a folder of them.")
     return find_images(map(Path, paths))

@@ -4,7 +4,7 @@ import logging
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
-from io import StringIO
+from io import StringIO, TextIOWrapper
 
 from cyclopts import CycloptsError
 
@@ -15,6 +15,8 @@ from rarebird.core.progress import is_first_process
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits 1 on bad input, 2 on a bad command line, and 130 if interrupted."""
+    if isinstance(sys.stdout, TextIOWrapper):  # a class name may not fit its encoding
+        sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("rarebird"), _StandardError()
     log.setLevel(logging.INFO if is_first_process() else logging.ERROR)
     log.addHandler(handler)

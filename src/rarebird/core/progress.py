@@ -2,14 +2,19 @@
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 log = logging.getLogger("rarebird")
+
+Item = TypeVar("Item")
+
+_FEW = 20
 
 
 def is_first_process() -> bool:
@@ -27,3 +32,14 @@ def progress(description: str, total: float) -> Iterator[Callable[[float], None]
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=console, disable=not drawn, redirect_stdout=False) as bar:
         yield partial(bar.advance, bar.add_task(description, total=total))
+
+
+def each_of(description: str, items: Sequence[Item]) -> Iterator[Item]:
+    """The items, under a bar unless they are few."""
+    if len(items) <= _FEW:
+        yield from items
+        return
+    with progress(description, len(items)) as advance:
+        for item in items:
+            yield item
+            advance(1)

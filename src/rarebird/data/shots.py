@@ -14,6 +14,7 @@ from rarebird.core.boxes import bounds, from_corners, to_corners, upright_corner
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Labels, rows_by_name
 from rarebird.core.overlap import suppress
+from rarebird.core.progress import each_of
 from rarebird.core.scene import Scene
 from rarebird.io.images import IMAGE_SUFFIXES
 from rarebird.io.raster import check_image
@@ -130,7 +131,9 @@ def draw_shots(
     remembered = complete or count is None
     rows_of = rows_by_name(labels.image_names)
     images = []
-    for name, path in labels.images.items():
+    # With a count, few images are opened.
+    listed = list(labels.images.items())
+    for name, path in listed if count else each_of("Checking the images", listed):
         rows = rows_of.get(name, np.empty(0, dtype=np.intp))
         mine, rest = rows[drawn[rows]], rows[~drawn[rows] & remembered]
         if not len(mine) and (count or not (complete or len(rest)) or not path):

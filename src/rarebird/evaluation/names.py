@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from pathlib import Path, PurePosixPath
 
 import numpy as np
 
@@ -28,6 +29,7 @@ def align_images(found: Labels, truth: Labels) -> Labels:
         key = without_suffix(name)
         shorter = [exact[ending] for ending in _endings(key) if ending in exact]
         matches = shorter[:1] or by_ending.get(key, [])
+        matches = [each for each in matches if _may_be(name, truth.images[each])]
         if len(matches) > 1:
             raise _doubt(name, matches)
         for match in matches:
@@ -44,7 +46,8 @@ def align_images(found: Labels, truth: Labels) -> Labels:
         if not renamed:
             raise RarebirdError(
                 f"The detections are of images such as {example!r}, and the truth of others, such "
-                f"as {next(iter(truth.images))!r}. Give the labels of the images searched."
+                f"as {next(iter(truth.images))!r}. Give the labels of the images searched, "
+                "and those images with --images."
             )
         log.warning(
             "Left out %d detections in images that have no label file, such as %r. "
@@ -55,6 +58,12 @@ def align_images(found: Labels, truth: Labels) -> Labels:
     found = found[covered]
     image_names = np.array([renamed[name] for name in found.image_names], dtype=object)
     return replace(found, image_names=image_names, images=truth.images)
+
+
+def _may_be(name: str, file: Path | None) -> bool:
+    """`train/images/001.jpg` is not the image at `test/images/001.jpg`."""
+    folders = PurePosixPath(name).parent.parts
+    return not (file and folders) or file.absolute().parent.parts[-len(folders) :] == folders
 
 
 def _endings(key: str) -> list[str]:

@@ -1,11 +1,12 @@
 """Images of any size, read by window as 8-bit RGB."""
 
+import logging
 import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,7 @@ import rasterio
 import rasterio.shutil
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
-from pyproj import CRS
+from pyproj.exceptions import ProjError
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.errors import NotGeoreferencedWarning, RasterioError
 from rasterio.windows import Window
@@ -23,6 +24,8 @@ from rarebird.core.arrays import Mask, Pixels
 from rarebird.core.errors import RarebirdError
 from rarebird.core.scene import Location, Scene
 from rarebird.io.output import replacing
+
+log = logging.getLogger(__name__)
 
 ImageSource = Path | NDArray[Any]
 
@@ -55,6 +58,7 @@ class Raster:
         self._bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
         self._has_mask = any(MaskFlags.all_valid not in flags for flags in dataset.mask_flag_enums)
         self.scene = Scene(name, dataset.width, dataset.height, _location(dataset))
+        self.is_misplaced = _has_grid(dataset) and not self.scene.location
 
     def size(self, scale: float) -> tuple[int, int]:
         """Width and height of the scene when it is enlarged by `scale`."""
@@ -148,6 +152,8 @@ def check_image(source: ImageSource, name: str) -> Scene:
     with open_raster(source, name) as raster:
         width, height = raster.size(1)
         raster.read(width - 1, height - 1, width, height)
+        if raster.is_misplaced:
+            log.warning("%s has coordinates that are not on Earth, so only pixels are used.", name)
         return raster.scene
 
 
@@ -155,7 +161,10 @@ def _open_dataset(source: ImageSource) -> Any:
     with warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning):
         if not isinstance(source, Path):
             return _in_memory(source)
-        dataset = rasterio.open(source)
+        try:
+            dataset = rasterio.open(source)
+        except UnicodeEncodeError as error:
+            raise RarebirdError(f"The name {str(source)!a} is not UTF-8. Rename it.") from error
         if dataset.driver != "JPEG" or dataset.crs:
             return dataset
         # People box a photo as viewers show it, but GDAL ignores EXIF orientation.
@@ -197,9 +206,21 @@ def _colour_bands(dataset: Any) -> list[int]:
     return [1, 2, 3] if dataset.count >= 3 else [1]
 
 
+def _has_grid(dataset: Any) -> bool:
+    return bool(dataset.crs) and not dataset.transform.is_identity
+
+
 def _location(dataset: Any) -> Location | None:
-    if not dataset.crs or dataset.transform.is_identity:
+    if not _has_grid(dataset):
         return None
-    crs = dataset.crs.to_wkt()
-    # A local survey grid has a CRS, but no place on Earth.
-    return Location(dataset.transform[:6], crs) if CRS(crs).geodetic_crs else None
+    location = Location(dataset.transform[:6], dataset.crs.to_wkt())
+    return location if _is_on_earth(location, dataset.width, dataset.height) else None
+
+
+@lru_cache(maxsize=4096)
+def _is_on_earth(location: Location, width: int, height: int) -> bool:
+    """A local survey grid, another planet, or metres labelled as degrees, is not."""
+    try:
+        return 0 < (Scene("", width, height, location).resolution or 0) < math.inf
+    except ProjError:
+        return False

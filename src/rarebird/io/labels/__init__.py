@@ -7,7 +7,7 @@ from typing import Protocol
 
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
-from rarebird.io.images import visible_files
+from rarebird.io.images import IMAGE_SUFFIXES, visible_files
 from rarebird.io.labels import dota, hrsc, nwpu
 from rarebird.io.labels.pairing import pair_with_images
 from rarebird.io.text import numbered_lines
@@ -46,21 +46,34 @@ def _find_label_files(path: Path, in_depth: bool) -> tuple[Format, list[Path]]:
     if path.is_dir():
         files = [file for file in visible_files(path) if file.stem.lower() not in _NOT_LABELS]
         files = [file for file in files if in_depth or file.parent == path]
-    sets: dict[Path, Format] = {}
-    for file in files:
-        for each in FORMATS:
-            if file.parent not in sets and _may_hold(file, each) and each.recognises(file):
-                sets[file.parent] = each
+    sets: dict[tuple[Path, str], Format] = {}  # by folder and suffix
+    for each in FORMATS:
+        for file in files:
+            if _set_of(file) not in sets and _may_hold(file, each) and each.recognises(file):
+                sets[_set_of(file)] = each
     if not sets:
         raise _no_labels(path, files)
 
     chosen = min(sets.values(), key=FORMATS.index)
-    for folder, other in sets.items():
+    for (folder, _), other in sets.items():
         if other is not chosen:
-            log.info(
-                "Using the %s labels. For the %s ones, give %s", chosen.NAME, other.NAME, folder
-            )
-    return chosen, [f for f in files if sets.get(f.parent) is chosen and _may_hold(f, chosen)]
+            log.info("Using the %s labels, not the %s ones in %s", chosen.NAME, other.NAME, folder)
+    # Empty or unreadable files count too, if they lie where labels would.
+    names = {folder.name for (folder, _), each in sets.items() if each is chosen}
+    files = [f for f in files if _may_hold(f, chosen) and sets.get(_set_of(f), chosen) is chosen]
+    taken = [f for f in files if _set_of(f) in sets or f.parent.name in names or _has_image(f)]
+    if len(taken) < len(files):
+        example = min(set(files) - set(taken))
+        log.warning("Passed over files that hold no %s labels, such as %s", chosen.NAME, example)
+    return chosen, taken
+
+
+def _set_of(file: Path) -> tuple[Path, str]:
+    return file.parent, file.suffix.lower()
+
+
+def _has_image(file: Path) -> bool:
+    return any(file.with_suffix(suffix).exists() for suffix in IMAGE_SUFFIXES)
 
 
 def _may_hold(file: Path, label_format: Format) -> bool:

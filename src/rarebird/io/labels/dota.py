@@ -15,7 +15,8 @@ UPRIGHT = False
 _HEADERS = ("imagesource:", "gsd:")
 _STARTS_WITH_NUMBERS = re.compile(r"([-+.,\deE]+\s+){4}")
 _TWO_NUMBERS = re.compile(r"(^| )-?[\d.]+ -?[\d.]+( |$)")
-_DIFFICULTIES = ("0", "1", "2")  # the devkit's tiler marks cut objects with 2
+_DIFFICULTY = re.compile(r"(?P<clear>0(\.0*)?|false)|[12](\.0*)?|true", re.I)  # 2: cut by a tiler
+_NOT_A_CLASS = re.compile(r"(^| )-?\d*\.\d+$|,\d+$")
 
 
 def recognises(file: Path) -> bool:
@@ -27,7 +28,7 @@ def recognises(file: Path) -> bool:
 
 def read(file: Path, image: str) -> Iterator[Label]:
     def parse(line: str) -> Label:
-        fields = line.split()
+        fields = line.partition(" # ")[0].split()
         if len(fields) < 9:
             raise ValueError("expected 'x1 y1 x2 y2 x3 y3 x4 y4 class', in pixels")
         corners, words = numbers(fields[:8]), fields[8:]
@@ -35,8 +36,13 @@ def read(file: Path, image: str) -> Iterator[Label]:
             raise ValueError("expected one box of four corners, but there are more numbers")
         if all(0 <= value <= 1 for value in corners[1:]) and corners[1] % 1:
             raise ValueError("expected corners in pixels, but these look like YOLO's fractions")
-        difficulty = words.pop() if len(words) > 1 and words[-1] in _DIFFICULTIES else "0"
-        return Label(image, " ".join(words), corners, difficult=difficulty != "0")
+        if len(words) == 1 and fields[0].isdecimal() and words[0].isdecimal():
+            raise ValueError("the class could be the first number or the last; end the row with 0")
+        if len(words) > 1 and (flag := _DIFFICULTY.fullmatch(words[-1])):
+            return Label(image, " ".join(words[:-1]), corners, difficult=not flag["clear"])
+        if _NOT_A_CLASS.search(name := " ".join(words)):
+            raise ValueError(f"expected a class, then a space and 0 or 1, not {name[:40]!r}")
+        return Label(image, name, corners)
 
     rows = [row for row in numbered_lines(file) if not row[1].lower().startswith(_HEADERS)]
     return parse_rows(file, rows, parse)

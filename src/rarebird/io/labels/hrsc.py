@@ -65,4 +65,6 @@ def read(file: Path, image: str) -> Iterator[Label]:
         root = ElementTree.fromstring(text)
     except ElementTree.ParseError as error:
         raise RarebirdError(f"{file} is not whole XML: {error}. Copy it again.") from error
+    if root.tag != "HRSC_Image":
+        raise RarebirdError(f"{file} is not HRSC2016 XML, as its neighbours are. Move it away.")
     return parse_rows(file, enumerate(root.iter("HRSC_Object"), start=1), parse, "object")

@@ -16,7 +16,9 @@ _READERS = {".gpkg": vector.read, ".geojson": vector.read, ".csv": table.read}
 def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota: bool) -> None:
     """Fail now if `write_detections` would, or if it would erase other work."""
     suffix = path.suffix.lower()
-    if dota == (suffix in _WRITERS):
+    if dota and suffix in _WRITERS:
+        raise RarebirdError(f"--dota writes a folder, not {path}. Change -o, or leave --dota out.")
+    if not dota and suffix not in _WRITERS:
         raise RarebirdError(
             f"Can't write detections to {path}. End it in {', '.join(_WRITERS)}, "
             "or give --dota and a folder for DOTA Task 1 files."
@@ -25,7 +27,7 @@ def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota
     if dota:
         task1.check_replaceable(path, classes, images)
     elif suffix == ".gpkg":
-        vector.check_geopackage_replaceable(path)
+        vector.check_geopackage_writable(path)
 
 
 def write_detections(found: Detections, path: Path, dota: bool = False) -> None:

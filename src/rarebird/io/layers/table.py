@@ -17,6 +17,8 @@ from rarebird.io.text import read_text
 
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_EXCEL_HINT = re.compile(r"\Asep=.\n")
+_DECIMAL_COMMA = re.compile(r"^(-?\d+),(\d+)$")
 
 
 def write(found: Detections, path: Path) -> None:
@@ -34,10 +36,12 @@ def write(found: Detections, path: Path) -> None:
 
 
 def read(path: Path) -> Iterator[Label]:
-    text = read_text(path).lstrip("\n")
+    text = _EXCEL_HINT.sub("", read_text(path)).lstrip("\n")
     delimiter = max(",;\t", key=text.partition("\n")[0].count)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
     rows = ((reader.line_num, [cell.strip() for cell in row]) for row in reader)
+    if delimiter == ";":  # as spreadsheets save it where the decimal mark is a comma
+        rows = ((n, [_DECIMAL_COMMA.sub(r"\1.\2", cell) for cell in row]) for n, row in rows)
     filled = (row for row in rows if any(row[1]))
     try:
         for label in from_rows(path, next(filled, (0, []))[1], filled, "line"):

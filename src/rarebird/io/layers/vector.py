@@ -1,9 +1,13 @@
 """Detections as a GeoPackage or GeoJSON."""
 
 import logging
+import shutil
+import sqlite3
 import warnings
 from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyogrio
@@ -23,7 +27,10 @@ LAYER = "detections"
 
 
 def write_geopackage(found: Detections, path: Path) -> None:
-    """In the scenes' CRS; longitude and latitude if they differ; pixels if none has one."""
+    """In the scenes' CRS; longitude and latitude if they differ; pixels if none has one.
+
+    The file's other layers and its styles are kept.
+    """
     systems = {scene.location.crs for scene in found.scenes if scene.location}
     if systems:
         crs = systems.pop() if len(systems) == 1 else "EPSG:4326"
@@ -39,28 +46,28 @@ def write_geojson(found: Detections, path: Path) -> None:
     _write(found, path, polygons, driver="GeoJSON", crs="EPSG:4326", layer_options=options)
 
 
-def check_geopackage_replaceable(path: Path) -> None:
+def check_geopackage_writable(path: Path) -> None:
     if not path.exists() or not path.stat().st_size:
         return
     # SQLite would replay the old file's log into the new one.
     if Path(f"{path}-wal").exists():
         raise RarebirdError(f"{path} is open in another program. Close it there, or change -o.")
     try:
-        layers = set(pyogrio.list_layers(path)[:, 0])
-    except DataSourceError:
-        layers = set()
-    if layers - {"layer_styles"} != {LAYER}:
+        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
+            file.execute("SELECT table_name FROM gpkg_contents")
+    except sqlite3.DatabaseError as error:
         raise RarebirdError(
-            f"{path} holds something other than detections, which writing would erase. Change -o."
-        )
+            f"{path} is not a whole GeoPackage, and writing would erase it. Change -o."
+        ) from error
 
 
 def read(path: Path) -> Iterator[Label]:
     try:
-        layer = LAYER if LAYER in pyogrio.list_layers(path)[:, 0] else 0
-        about, ids, _, columns = pyogrio.raw.read(
-            path, layer=layer, read_geometry=False, return_fids=True, datetime_as_string=True
-        )
+        with _plainly_named(path, with_content=True) as file:
+            layer = LAYER if LAYER in pyogrio.list_layers(file)[:, 0] else 0
+            about, ids, _, columns = pyogrio.raw.read(
+                file, layer=layer, read_geometry=False, return_fids=True, datetime_as_string=True
+            )
     except (DataSourceError, DataLayerError) as error:
         raise RarebirdError(
             f"Can't read {path} as a map layer. It may be cut off or damaged: run detect again."
@@ -87,11 +94,16 @@ def _polygons_on_map(found: Detections, crs: str) -> np.ndarray:
 
 def _write(found: Detections, path: Path, polygons: np.ndarray, **options: object) -> None:
     columns = to_columns(found)
-    with replacing(path) as scratch, warnings.catch_warnings():
+    keeps_layers = options["driver"] == "GPKG" and path.exists() and path.stat().st_size > 0
+    with (
+        replacing(path) as scratch,
+        _plainly_named(path, with_content=keeps_layers) as file,
+        warnings.catch_warnings(),
+    ):
         warnings.filterwarnings("ignore", message="'crs' was not provided")
         try:
             pyogrio.raw.write(
-                str(scratch),
+                file,
                 shapely.to_wkb(shapely.orient_polygons(polygons)),
                 list(columns.values()),
                 list(columns),
@@ -101,3 +113,14 @@ def _write(found: Detections, path: Path, polygons: np.ndarray, **options: objec
             )
         except (DataSourceError, DataLayerError) as error:
             raise OSError(str(error)) from error
+        shutil.move(file, scratch)
+
+
+@contextmanager
+def _plainly_named(path: Path, with_content: bool) -> Iterator[Path]:
+    """A stand-in for `path`, because pyogrio reads `!` and `;` in a name as parts of a URI."""
+    with TemporaryDirectory(prefix="rarebird-") as folder:
+        file = Path(folder) / f"layer{path.suffix.lower()}"
+        if with_content:
+            shutil.copyfile(path, file)
+        yield file
