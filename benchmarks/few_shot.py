@@ -29,6 +29,18 @@ def write_shots(train: Path, classes: list[str], shots: int, seed: int, folder: 
                 print(line, file=labels)
 
 
+def count_errors(model: Path, found: Path, truth: Path, classes: list[str]) -> dict[str, float]:
+    """Of the finds that pass the model's own thresholds, as they would without `--min-score`."""
+    card = json.loads(rarebird("info", model, "--json").output)
+    thresholds = {each["name"]: each["threshold"] for each in card["classes"]}
+    header, *rows = found.read_text().splitlines()
+    kept = [row for row in rows if float(row.split(",")[2]) >= thresholds[row.split(",")[1]]]
+    (counted := found.with_name("counted.csv")).write_text("\n".join([header, *kept]))
+    report = rarebird("evaluate", truth, counted, "--classes", ",".join(classes), "--json")
+    scores = json.loads(report.output)["classes"]
+    return {f"count error, {name}": scores[name]["count_error"] for name in classes}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
     parser.add_argument("--set", default="nwpu")
@@ -54,6 +66,7 @@ def main() -> None:
             results.append(
                 {"mean AP50": scores["map50"]}
                 | {name: scores["classes"][name]["ap50"] for name in classes}
+                | count_errors(model, found, truth, classes)
                 | {"learn, s": learned.seconds, "learn, GB": learned.peak_gb}
             )
             print(f"seed {seed}:", *(f"{k} {v:.3f};" for k, v in results[-1].items()), flush=True)

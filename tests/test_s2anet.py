@@ -8,7 +8,7 @@ from helpers import random_boxes, shapely_iou
 from torch.nn import functional
 
 from rarebird.core.boxes import canonical
-from rarebird.models import anchor_coding, device
+from rarebird.models import anchor_coding, device, winograd
 from rarebird.models.anchor_coding import STRIDES, Truth, assign, decode, encode, square_anchors
 from rarebird.models.contrastive import Contrast, ContrastiveMemory
 from rarebird.models.objective import FomcObjective
@@ -34,6 +34,24 @@ def test_the_resnet_and_its_gradients_match_torchvision(depth):
     for name in ("layer2.0.conv1.weight", "layer3.0.bn2.weight", "layer4.0.downsample.1.bias"):
         torch.testing.assert_close(theirs.get_parameter(name).grad, ours.get_parameter(name).grad)
     assert ours.layer1[0].conv1.weight.grad is None
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (5, 4, 4), (3, 7, 10), (2, 13, 30)])
+def test_winograd_and_its_gradients_match_a_plain_convolution(monkeypatch, shape):
+    for name, value in {
+        "_MIN_CHANNELS": 0,
+        "_MIN_CELLS_A_CHANNEL": 0,
+        "_BLOCKS_AT_ONCE": 3,
+    }.items():
+        monkeypatch.setattr(winograd, name, value)
+    torch.manual_seed(0)
+    sizes = (shape[0], 3, *shape[1:]), (2, 3, 3, 3), (2,)
+    inputs = [torch.randn(size, requires_grad=True) for size in sizes]
+    expected = functional.conv2d(*inputs, padding=1)
+    monkeypatch.setattr(functional, "conv2d", None)
+    results = winograd.conv3x3(*inputs), expected
+    both = [(each, *torch.autograd.grad(each, inputs, expected.detach())) for each in results]
+    torch.testing.assert_close(*both, atol=2e-3, rtol=1e-4)
 
 
 def test_align_conv_matches_a_deformable_convolution():

@@ -9,6 +9,8 @@ from itertools import pairwise
 from torch import Tensor, nn
 from torch.nn import functional
 
+from rarebird.models.winograd import Conv3x3, conv3x3
+
 BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 6, 3), 101: (3, 4, 23, 3)}
 
 
@@ -22,6 +24,8 @@ def _normed(conv: nn.Module, norm: nn.Module, features: Tensor) -> Tensor:
     gain = norm.weight * (norm.get_buffer("running_var") + norm.eps).rsqrt()
     bias = norm.bias - gain * norm.get_buffer("running_mean")
     weight = conv.weight * gain.view(-1, 1, 1, 1)
+    if (conv.kernel_size, conv.stride) == ((3, 3), (1, 1)):
+        return conv3x3(features, weight, bias)
     return functional.conv2d(features, weight, bias, conv.stride, conv.padding)
 
 
@@ -81,7 +85,7 @@ class Pyramid(nn.Module):
     def __init__(self, channels: list[int], width: int) -> None:
         super().__init__()
         self.lateral = nn.ModuleList(nn.Conv2d(each, width, 1) for each in channels)
-        self.smooth = nn.ModuleList(nn.Conv2d(width, width, 3, padding=1) for _ in channels)
+        self.smooth = nn.ModuleList(Conv3x3(width, width) for _ in channels)
         self.p6 = nn.Conv2d(channels[-1], width, 3, stride=2, padding=1)
         self.p7 = nn.Conv2d(width, width, 3, stride=2, padding=1)
         for name, parameter in self.named_parameters():

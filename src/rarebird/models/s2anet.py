@@ -12,6 +12,7 @@ from rarebird.models.anchor_coding import STRIDES, decode, square_anchors
 from rarebird.models.device import mixed_precision
 from rarebird.models.pixels import standardise
 from rarebird.models.resnet import Pyramid, ResNet
+from rarebird.models.winograd import Conv3x3, conv3x3
 
 TURNS = 8
 _GROUPS = 4
@@ -71,10 +72,9 @@ class AlignConv(nn.Module):
         samples = functional.grid_sample(
             groups, grid.repeat_interleave(_GROUPS, 0), align_corners=False
         )
-        aligned = samples.view(batch, -1, rows * columns).mT @ self.weight.flatten(1).T.expand(
-            batch, -1, -1
-        )
-        return aligned.unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
+        filters = self.weight.flatten(1).expand(batch, -1, -1)
+        aligned = filters @ samples.view(batch, -1, rows * columns)
+        return aligned.unflatten(2, (rows, columns)).contiguous(memory_format=torch.channels_last)
 
 
 class RotatingFilters(nn.Module):
@@ -96,12 +96,8 @@ class RotatingFilters(nn.Module):
 
 
 def _tower(inputs: int, width: int, outputs: int | None = None) -> nn.Sequential:
-    layers = [_conv(inputs, width), nn.ReLU(inplace=True), _conv(width, width), nn.ReLU(True)]
-    return nn.Sequential(*layers, *([_conv(width, outputs)] if outputs else []))
-
-
-def _conv(inputs: int, outputs: int, kernel: int = 3) -> nn.Conv2d:
-    return nn.Conv2d(inputs, outputs, kernel, padding=kernel // 2)
+    layers = [Conv3x3(inputs, width), nn.ReLU(True), Conv3x3(width, width), nn.ReLU(True)]
+    return nn.Sequential(*layers, *([Conv3x3(width, outputs)] if outputs else []))
 
 
 class Head(nn.Module):
@@ -116,7 +112,7 @@ class Head(nn.Module):
         self.rotating = RotatingFilters(width, shape.filters)
         self.box = _tower(shape.filters * TURNS, width, 5)
         self.class_tower = _tower(shape.filters, width)
-        self.classify = _conv(width, classes, shape.class_kernel)
+        self.classify = nn.Conv2d(width, classes, shape.class_kernel, padding="same")
 
         for name, parameter in self.named_parameters():
             # The usual 0.01 at 256 channels. A narrower head needs more to pass its signal on.
@@ -146,7 +142,7 @@ class Head(nn.Module):
 
         in_cells = torch.cat([refined[..., :4] / stride, refined[..., 4:]], dim=-1)
         aligned = self.align[level % len(self.align)](features, in_cells).relu()
-        sensitive = functional.conv2d(aligned, filters, self.rotating.bias, padding=1)
+        sensitive = conv3x3(aligned, filters, self.rotating.bias)
         invariant = sensitive.movedim(1, -1).unflatten(-1, (-1, TURNS)).amax(dim=-1)
         class_features = self.class_tower(invariant.movedim(-1, 1))
         return Outputs(

@@ -31,6 +31,7 @@ from rarebird.training.loop import train
 from rarebird.training.team import Team
 
 _TRIALS_A_CLASS = 12
+_THRESHOLD_SHARE = 0.7
 _MOST_LOADERS = 8
 
 
@@ -69,7 +70,8 @@ def learn_fomc(
             "Learning the base classes" if epochs else "Learning",
             checkpoint,
         )
-    return detector.eval(), choose_thresholds(_trials(detector, shots, plan), len(shots.classes))
+    trials = _trials(detector.eval(), shots, plan)
+    return detector, choose_thresholds(trials, len(shots.classes), _THRESHOLD_SHARE)
 
 
 def build_objective(network: S2ANet, plan: Plan, team: Team) -> FomcObjective:

@@ -43,6 +43,7 @@ BUDGETS = {
 _TAP_DEPTHS = (0.25, 0.5, 0.75)  # the last quarter of the backbone costs time and adds nothing
 _BATCH = 12
 _LEARNING_RATE = 1.5e-3
+_THRESHOLD_SHARE = 0.45
 
 
 def learn_quick(shots: Shots, job: Job) -> tuple[QuickDetector, Floats]:
@@ -52,7 +53,8 @@ def learn_quick(shots: Shots, job: Job) -> tuple[QuickDetector, Floats]:
     head = detector.head
     _fit(head, bank, bank.targets(), BUDGETS[job.effort].steps, job, rng, "Learning")
     head.prototypes = _prototypes(head, bank)
-    return detector.eval(), choose_thresholds(_trials(head, bank), len(shots.classes))
+    thresholds = choose_thresholds(_trials(head, bank), len(shots.classes), _THRESHOLD_SHARE)
+    return detector.eval(), thresholds
 
 
 def with_unboxed(shots: Shots, job: Job) -> Shots:
