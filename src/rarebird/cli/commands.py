@@ -35,7 +35,7 @@ def demo(
     device: str | None = None,
     backbone: Path | None = None,
 ) -> None:
-    """Learn and detect on a generated scene, in about a minute.
+    """Learn and detect on a generated scene, in a minute or two.
 
     Args:
         output: The folder for the scene, the model, the map layer and the picture.
