@@ -75,12 +75,14 @@ def time_ours(jobs: dict[str, torch.Tensor], checkpoint: Path) -> dict[str, floa
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
-    rounds, jobs, times = parser.parse_args().rounds, make_jobs(), {}
+    parser.add_argument("--nms-rounds", type=int, default=1, help="the peer's takes minutes")
+    options, jobs, times = parser.parse_args(), make_jobs(), {}
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        for number in range(rounds):
-            # The peer's NMS takes minutes, so it runs once.
-            given = {name: job for name, job in jobs.items() if not number or name != "scattered"}
+        for number in range(options.rounds):
+            given = dict(jobs)
+            if number >= options.nms_rounds:
+                del given["scattered"]
             torch.save(given, folder / "jobs.pt")
             output = run(mmrotate_python(), SCRIPTS / "timings.py", folder).output
             ours = time_ours(jobs, folder / "checkpoint.pth")
