@@ -1,11 +1,16 @@
 """Optimisers, and how their learning rates change."""
 
+import math
 from dataclasses import dataclass
 from typing import ClassVar
 
 from torch import nn
 from torch.optim import SGD, AdamW
 from torch.optim.lr_scheduler import LambdaLR, LRScheduler, OneCycleLR
+
+# By module name. Pretrained weights need only a nudge. AdamW moves each weight by about the rate a
+# step, so a class layer, with few weights, needs more to lift a new class's score in time.
+_RATE_SHARES = {"backbone": 0.2, "classify": 10}
 
 
 @dataclass(frozen=True)
@@ -15,13 +20,12 @@ class OneCycle:
     steps: int
     learning_rate: float
     max_gradient_norm: ClassVar[float] = 5.0
-    _BACKBONE_SHARE: ClassVar[float] = 0.2  # pretrained weights need only a nudge
 
     def build(self, network: nn.Module) -> LRScheduler:
         groups: dict[float, list[nn.Parameter]] = {}
         for name, parameter in network.named_parameters():
             if parameter.requires_grad:
-                share = self._BACKBONE_SHARE if "backbone" in name.split(".") else 1
+                share = math.prod(_RATE_SHARES.get(part, 1) for part in name.split("."))
                 groups.setdefault(share * self.learning_rate, []).append(parameter)
         by_rate = [{"params": parameters} for parameters in groups.values()]
         optimiser = AdamW(by_rate, weight_decay=0.05, fused=True)

@@ -70,7 +70,7 @@ def plan_stage(
         batch = max(2, round(_SMALL_BATCH * (_SMALL_SIDE / sampling.side) ** 2))
         steps = (_SMALL_BASE_STEPS if epochs else _SMALL_FEW_SHOT_STEPS)[effort]
         steps *= 1 if base or epochs else 2
-        schedule = OneCycle(options.steps or steps, 5e-4 if base else 1e-3)
+        schedule = OneCycle(options.steps or steps, 1e-3)
     else:
         level = Level(scale, class_ids, _PAPER_TILE, _PAPER_TILE - _PAPER_STRIDE)
         sampling, batch, schedule = Sampling(_PAPER_TILE, _PAPER_STRIDE), 12, _PAPER_FEW_SHOT
