@@ -44,7 +44,8 @@ def test_classes_match_by_name_and_the_backbone_is_frozen(labels, base, caplog):
     assert "will not find plane" in caplog.text
     assert {name.partition(".")[0] for name in changed(model, base)} == {"neck", "head"}
     old, new = (each.stored.weights["network.head.classify.weight"] for each in (base, model))
-    assert abs(new[0] - old[1]).mean() < abs(new[0] - old[0]).mean() / 2
+    most_moved = 0.011  # by these two steps of AdamW
+    assert abs(new[0] - old[1]).max() < most_moved < abs(new[0] - old[0]).max()
 
 
 def test_a_base_is_not_replaced_by_a_model_of_fewer_classes(labels, base, tmp_path):

@@ -11,6 +11,7 @@ import torch
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
+from matplotlib.patheffects import withStroke
 from sklearn.manifold import TSNE
 
 from rarebird.core.arrays import Floats, Indices
@@ -161,6 +162,7 @@ def _outline(panel: Any, boxes: Floats, class_ids: Indices) -> None:
     outlines = PolyCollection(
         list(to_corners(boxes)), facecolors="none", edgecolors=_colours(class_ids), linewidths=2
     )
+    outlines.set_path_effects([withStroke(linewidth=4, foreground="white")])
     panel.add_collection(outlines, autolim=False)
 
 
