@@ -43,6 +43,7 @@ def quick() -> Case:
     head = centre_head.CentreHead(backbone.channels, 384, CLASSES)
     head.prototypes.fill_(384**-0.5)
     head.mean.fill_(-1)
+    head.output.bias.data += 1  # or no peak is high enough to be decoded
     cells, class_ids = centre_coding.cell_centres(36, 36), np.arange(5) % CLASSES
     heat, codes, weights = centre_coding.encode(cells, boxes_in(252, 5), class_ids, CLASSES)
 
