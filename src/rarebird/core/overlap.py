@@ -7,6 +7,8 @@ from rarebird.core.arrays import Floats, Indices, Shapes
 from rarebird.core.boxes import bounds, to_corners
 from rarebird.core.iou import iou
 
+UPRIGHT_DUPLICATE_IOU = 0.5  # high, because the envelopes of neighbours that lie aslant overlap
+
 _PAIRS_AT_ONCE = 4096  # small enough for the temporaries to stay in cache
 _GRID = 2.0**-24  # off a grid, GEOS can find nothing in common between nearly equal polygons
 
@@ -28,9 +30,10 @@ def suppress(boxes: Floats, scores: Floats, groups: Indices, max_iou: float) -> 
     order = np.argsort(-scores, kind="stable")
     boxes, groups = boxes[order], groups[order]
     corners = to_corners(boxes)
+    if len(corners):  # each group gets ground of its own, so that only rivals are paired
+        corners[..., 0] += groups[:, None] * (np.ptp(corners[..., 0]) + 1)
     better, worse = neighbours(corners, corners)
-    rivals = (better < worse) & (groups[better] == groups[worse])
-    better, worse = better[rivals], worse[rivals]
+    better, worse = better[better < worse], worse[better < worse]
     clash = np.zeros(len(better), dtype=bool)
     for start in range(0, len(better), _PAIRS_AT_ONCE):
         pairs = slice(start, start + _PAIRS_AT_ONCE)

@@ -8,13 +8,12 @@ import numpy as np
 from rarebird.core.arrays import Floats, Mask
 from rarebird.core.detections import Detections
 from rarebird.core.detector import Detector, Level
-from rarebird.core.overlap import suppress
+from rarebird.core.overlap import UPRIGHT_DUPLICATE_IOU, suppress
 from rarebird.core.tiles import cover
 from rarebird.inference.seams import merge_seams
 from rarebird.io.raster import Raster
 
 _DUPLICATE_IOU = 0.2
-_UPRIGHT_DUPLICATE_IOU = 0.5  # the envelopes of neighbours that lie aslant overlap
 # Merging sees weak finds too, so that a box does not depend on the threshold that it passes.
 _CANDIDATE_SCORE = 0.01
 
@@ -44,7 +43,7 @@ def scan(
         ]
     )
     found = found[found.scores >= thresholds[found.class_ids]]
-    max_iou = _UPRIGHT_DUPLICATE_IOU if detector.upright else _DUPLICATE_IOU
+    max_iou = UPRIGHT_DUPLICATE_IOU if detector.upright else _DUPLICATE_IOU
     found = found[suppress(found.boxes, found.scores, found.class_ids, max_iou)]
     return replace(found, scene_ids=np.zeros_like(found.scene_ids), scenes=(raster.scene,))
 

@@ -7,13 +7,12 @@ from rarebird.core.arrays import Pixels
 from rarebird.core.boxes import canonical
 from rarebird.core.detections import Detections
 from rarebird.core.detector import Level
-from rarebird.core.overlap import suppress
+from rarebird.core.overlap import UPRIGHT_DUPLICATE_IOU, suppress
 from rarebird.models.anchor_coding import decode
 from rarebird.models.s2anet import S2ANet, Shape
 from rarebird.recipes.detector import TorchDetector
 
 _DUPLICATE_IOU = 0.1  # S2A-Net's
-_UPRIGHT_DUPLICATE_IOU = 0.5
 _SURE = 0.05
 _MOST_UNSURE = 1000  # a tile; sure finds have no cap
 
@@ -47,5 +46,5 @@ class FomcDetector(TorchDetector):
             classes=self.classes,
         )
         groups = found.scene_ids * len(self.classes) + found.class_ids
-        max_iou = _UPRIGHT_DUPLICATE_IOU if self.upright else _DUPLICATE_IOU
+        max_iou = UPRIGHT_DUPLICATE_IOU if self.upright else _DUPLICATE_IOU
         return found[suppress(found.boxes, found.scores, groups, max_iou)]
