@@ -248,7 +248,7 @@ def demo(
     from rarebird.models.device import choose_device
     from rarebird.models.pretrained import load_dinov2
 
-    require(0 <= seed < 2**63, "--seed", seed, "from 0 to 2^63 - 1")
+    _check_learning(None, "low", seed)
     choose_device(device)
     load_dinov2(_optional_path(backbone), depths=(0,))  # fail before an earlier demo is replaced
     files = write_demo_files(Path(output), seed)

@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -78,8 +78,7 @@ class Crops:
 
     def _tile(self, number: int, rng: np.random.Generator) -> View:
         epoch, position = divmod(number, len(self.tiles))
-        order = np.random.default_rng([self._seed, epoch, 1]).permutation(len(self.tiles))
-        image_id, centre = self.tiles[order[position]]
+        image_id, centre = self.tiles[_order(self._seed, epoch, len(self.tiles))[position]]
         return self._view(image_id, centre, self._zooms[image_id], rng)
 
     def _near_object(self, number: int, rng: np.random.Generator) -> View:
@@ -102,6 +101,11 @@ class Crops:
         return View(image_id, self._level, centre, turn, zoom, self._sampling.side)
 
 
+@lru_cache(maxsize=2)
+def _order(seed: int, epoch: int, tiles: int) -> Indices:
+    return np.random.default_rng([seed, epoch, 1]).permutation(tiles)
+
+
 def _any_known_place(image: LabelledImage, rng: np.random.Generator) -> Floats:
     if image.surveyed is not None and len(image.surveyed):
         return rng.choice(image.surveyed)[:2]
@@ -109,19 +113,16 @@ def _any_known_place(image: LabelledImage, rng: np.random.Generator) -> Floats:
 
 
 def _targets(view: View, image: LabelledImage) -> tuple[Floats, Indices, Mask]:
-    def shown(boxes: Floats) -> Floats:
-        return view.boxes_to_view(boxes[view.may_show(boxes)])
-
-    boxes, class_ids = shown(image.boxes), image.class_ids[view.may_show(image.boxes)]
+    boxes, class_ids = view.shown(image.boxes), image.class_ids[view.may_show(image.boxes)]
     inside = shapely.clip_by_rect(shapely.polygons(to_corners(boxes)), 0, 0, view.side, view.side)
     whole = shapely.area(inside) > _WHOLE_SHARE * boxes[:, 2] * boxes[:, 3]
 
     known = Image.new("1", (view.side // CELL,) * 2, image.surveyed is None)
-    doubtful = np.concatenate([boxes[~whole], shown(image.difficult)])
+    doubtful = np.concatenate([boxes[~whole], view.shown(image.difficult)])
     doubtful[:, 2:4] += CELL  # so that rounding to cells leaves no rim
-    layers = [(doubtful, 0), (shown(image.others), 1)]
+    layers = [(doubtful, 0), (view.shown(image.others), 1)]
     if image.surveyed is not None:
-        layers.insert(0, (shown(image.surveyed), 1))
+        layers.insert(0, (view.shown(image.surveyed), 1))
     for each, fill in layers:
         for corners in np.round(to_corners(each) / CELL):
             ImageDraw.Draw(known).polygon(corners.ravel().tolist(), fill=fill)

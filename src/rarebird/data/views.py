@@ -48,6 +48,10 @@ class View:
         square = [self.side / 2, self.side / 2, 2 * reach, 2 * reach, 0]
         return self.boxes_to_image(np.array([square]))[0]
 
+    def shown(self, boxes: Floats) -> Floats:
+        """Those of the image boxes that may be in view, in the view's pixels."""
+        return self.boxes_to_view(boxes[self.may_show(boxes)])
+
     def may_show(self, boxes: Floats) -> Mask:
         """False for image boxes that are surely out of view."""
         reach = self.side / 2 + boxes[:, 2] * self.zoom / math.sqrt(2)

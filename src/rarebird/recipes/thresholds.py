@@ -25,8 +25,8 @@ def choose_thresholds(trials: Iterable[Trial], classes: int, share: float) -> Fl
     """A `share` of the median score that each class's known objects get.
 
     Objects that were not trained on score lower than these, by a ratio that is steadier from class
-    to class than the scores themselves. Each recipe's is the one that counted best on images held
-    aside from training.
+    to class than the scores themselves. Each recipe's share was chosen on images held aside from
+    training.
     """
     scores: list[list[float]] = [[] for _ in range(classes)]
     for found, boxes, class_ids in trials:

@@ -90,4 +90,4 @@ def _shown(view: View, image: LabelledImage) -> tuple[Floats, Indices]:
 
 
 def _cells_of(view: View, boxes: Floats) -> np.ndarray:
-    return cells_inside(_CELLS, view.boxes_to_view(boxes[view.may_show(boxes)]))
+    return cells_inside(_CELLS, view.shown(boxes))
