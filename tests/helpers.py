@@ -1,14 +1,25 @@
 """Inputs for tests, and answers worked out without rarebird's own geometry."""
 
+import time
 import warnings
+from dataclasses import dataclass
+from types import SimpleNamespace
 
 import numpy as np
+import pyogrio
 import rasterio
+import rasterio.features
 import shapely
 from PIL import Image, ImageDraw
 from shapely import affinity
 
+from rarebird.core.boxes import from_corners
 from rarebird.core.detections import Detections
+from rarebird.core.detector import Level
+from rarebird.core.reading import Reading
+from rarebird.io.model_folder import Card, ClassCard
+from rarebird.io.rasters.raster import check_image
+from rarebird.model import Model
 
 HALF_METRE = rasterio.Affine(0.5, 0, 500_000, 0, -0.5, 5_000_000)
 
@@ -109,3 +120,73 @@ def assert_same_objects(found, expected, least_iou):
     assert len(found) == len(expected)
     for box in expected:
         assert max(shapely_iou(box, other) for other in found) >= least_iou, box
+
+
+def read_all(source, **reading):
+    raster = check_image(source, "image", Reading(**reading))
+    with raster.open() as reader:
+        return reader.read(0, 0, *raster.size(1))
+
+
+def on_map(shape, transform=HALF_METRE):
+    """A box or a shapely shape in pixels, on the map of an image."""
+    shape = shape if isinstance(shape, shapely.Geometry) else polygon(shape)
+    return affinity.affine_transform(shape, transform.to_shapely())
+
+
+def write_layer(path, shapes, crs="EPSG:32631", layer=None, **columns):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    values = [
+        np.array(v, dtype=object if isinstance(v[0], str) else None) for v in columns.values()
+    ]
+    with warnings.catch_warnings(action="ignore"):
+        pyogrio.raw.write(
+            path,
+            shapely.to_wkb(shapes),
+            values,
+            list(columns),
+            layer=layer,
+            crs=crs,
+            geometry_type="Point" if shapes[0].geom_type == "Point" else "Unknown",
+        )
+    return path
+
+
+@dataclass
+class BrightBlobs:
+    """A detector that boxes exactly the bright pixels it is shown."""
+
+    levels: tuple = (Level(scale=1, class_ids=(0,), tile=448, overlap=84),)
+    upright: bool = False
+    seconds_a_tile: float = 0
+    device = SimpleNamespace(type="cpu")
+    classes = ("blob",)
+    multiple = 14
+    tiles_seen = 0
+
+    def predict(self, tiles, level, min_score):
+        self.tiles_seen += len(tiles)
+        time.sleep(self.seconds_a_tile)
+        fit = shapely.envelope if self.upright else shapely.oriented_envelope
+        corners, tile_ids = [], []
+        for tile_id, tile in enumerate(tiles):
+            bright = (tile[..., 0] > 150).astype(np.uint8)
+            for blob, _ in rasterio.features.shapes(bright, mask=bright, connectivity=8):
+                corners.append(fit(shapely.geometry.shape(blob)).exterior.coords[:4])
+                tile_ids.append(tile_id)
+        boxes, ids = from_corners(np.reshape(corners, (-1, 4, 2))), np.array(tile_ids, dtype=int)
+        return Detections(boxes, np.full(len(ids), 0.9), 0 * ids, ids, self.classes)
+
+
+class BlobModel(Model):
+    """All of `detect` but the network."""
+
+    def __init__(self, blobs=None, batch=1, **card):
+        self.blobs, self.batch = blobs or BrightBlobs(), batch
+        about = {"recipe": "quick", "complete": False, "effort": "low", "seed": 0, "settings": {}}
+        about |= {"levels": self.blobs.levels, "upright": self.blobs.upright, "resolution_m": None}
+        classes = (ClassCard(name="blob", threshold=0.5, shots=1),)
+        super().__init__(Card(classes=classes, rarebird_version="0", **about | card), {})
+
+    def _worker(self, device):
+        return self.blobs, self.batch

@@ -119,6 +119,16 @@ def workplace(tmp_path, site, model_folder, monkeypatch):
         ("detect model good.tif -o good.tif", ".gpkg"),
         ("detect model good.tif -o old.csv/a.csv", "Can't write"),
         ("detect model good.tif -o old.csv --min-score 50", "--min-score"),
+        ("detect model good.tif -o old.csv --bands 4", "lacks the band 4"),
+        ("detect model good.tif -o old.csv --bands 1,2,3,1", "--bands"),
+        ("detect model good.tif -o old.csv --area missing.gpkg", "--area"),
+        ("detect model good.tif -o old.csv --area good.txt", "not a GeoPackage"),
+        ("learn good.txt -o model --class-field kind", "map layers"),
+        ("check good.txt --preview a.pdf", ".png"),
+        ("check bad.txt", "bad.txt, line 4"),
+        ("convert alone.txt -o new --to yolo", "--images"),
+        ("convert good.txt -o old.csv --to dota", "it is a file"),
+        ("convert good.txt -o new --to voc", "voc"),
         ("evaluate good.txt old.csv", "no column"),
         ("evaluate good.txt cut.gpkg", "cut.gpkg"),
         ("evaluate good.txt missing.csv", "missing.csv"),
@@ -143,7 +153,8 @@ def test_bad_input_gets_one_early_message_and_changes_nothing(shell, workplace, 
 def test_light_verbs_do_not_import_torch(model_folder, site, tmp_path):
     rarebird.detect(model_folder, site / "scene.tif", tmp_path / "a.csv")
     verbs = (["--help"], ["info", model_folder], ["evaluate", site / "truth", tmp_path / "a.csv"])
-    for arguments in verbs:
+    convert = ["convert", site / "truth", "-o", tmp_path / "a.gpkg", "--to", "gpkg"]
+    for arguments in (*verbs, convert, ["check", site / "truth"]):
         command = [sys.executable, "-X", "importtime", "-m", "rarebird", *arguments]
         imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
         assert "cyclopts" in imports
@@ -159,5 +170,5 @@ def test_the_demo_with_the_published_backbone(shell, tmp_path):
     assert status == 0
     assert all(words in out for words in ("generated", "rarebird learn", "rarebird detect"))
     assert rarebird.evaluate(tmp_path / "demo-truth", tmp_path / "demo-found.gpkg").map50 > 0.5
-    assert pyogrio.read_info(tmp_path / "demo-found.gpkg")["crs"] == "EPSG:32626"
+    assert pyogrio.read_info(tmp_path / "demo-found.gpkg", "detections")["crs"] == "EPSG:32626"
     assert Image.open(tmp_path / "demo-found.png").width == 1600

@@ -64,6 +64,6 @@ def test_a_seekable_copy_gives_the_same_crops(labels, monkeypatch, tmp_path):
     monkeypatch.setattr(seekable, "_LARGE", 0)
     shots = draw_shots(labels)
     copied = seekable.with_seekable_images(shots, tmp_path / "copies")
-    assert copied.images[0].path.suffix == ".tif"
+    assert copied.images[0].raster.source.suffix == ".tif"
     first, second = (Crops(each, LEVEL, Sampling(96, None), 0)[3] for each in (shots, copied))
     assert np.array_equal(first.pixels, second.pixels)

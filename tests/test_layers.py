@@ -1,6 +1,11 @@
 import csv
 import json
+import resource
+import shutil
+import sqlite3
+from contextlib import closing, contextmanager
 from math import cos, pi, radians
+from xml.etree import ElementTree
 
 import numpy as np
 import pyogrio
@@ -9,11 +14,13 @@ import shapely
 from helpers import detections, random_boxes, write_text
 
 from rarebird import RarebirdError
-from rarebird.core.scene import Location, Scene
-from rarebird.io.layers import read_detections, write_detections
-from rarebird.io.output import replacing
+from rarebird.core.boxes import to_corners
+from rarebird.core.location import Grid
+from rarebird.core.scene import Scene
+from rarebird.io.labels import read_detections
+from rarebird.io.layers import write_detections
 
-UTM = Scene("a.tif", 1000, 1000, Location((0.5, 0, 500_000, 0, -0.5, 5_000_000), "EPSG:32631"))
+UTM = Scene("a.tif", 1000, 1000, Grid((0.5, 0, 500_000, 0, -0.5, 5_000_000), "EPSG:32631"))
 PLAIN = Scene("港口 é/port (1).v2.TIF", 1000, 1000)
 OUTPUTS = ["out.csv", "out.geojson", "out.gpkg", "task1"]
 SHIP = (400, 200, 200, 40, radians(30))
@@ -30,7 +37,7 @@ def csv_rows(path):
 
 
 def shapes(path):
-    about, _, geometry, _ = pyogrio.raw.read(path)
+    about, _, geometry, _ = pyogrio.raw.read(path, layer="detections")
     return about["crs"], shapely.from_wkb(geometry)
 
 
@@ -82,7 +89,7 @@ def test_csv_from_a_spreadsheet(tmp_path, delimiter):
 
 
 def test_a_turned_grid():
-    location = Location((20, 5, 1000, -5, -20, 2000), "EPSG:32631")
+    location = Grid((20, 5, 1000, -5, -20, 2000), "EPSG:32631")
     assert location.to_map(np.array([10.0, 10.0])).tolist() == [1250, 1750]
 
 
@@ -90,13 +97,15 @@ def test_a_turned_grid():
 @pytest.mark.parametrize(
     "location",
     [
-        Location((1 / 55_800, 0, 10, 0, -1 / 111_412, 60), "EPSG:4326"),
-        Location((1 / 55_800, 0, 179.9995, 0, 1 / 111_412, 60), "EPSG:4326"),
-        Location((1 / cos(pi / 3), 0, 0, 0, -2, 8_399_738), "EPSG:3857"),
+        Grid((1 / 55_800, 0, 10, 0, -1 / 111_412, 60), "EPSG:4326"),
+        Grid((1 / 55_800, 0, 179.9995, 0, 1 / 111_412, 60), "EPSG:4326"),
+        Grid((1 / cos(pi / 3), 0, 0, 0, -2, 8_399_738), "EPSG:3857"),
     ],
 )
 def test_100_metres_measure_100_both_ways(location):
-    measures = location.measure(np.array([(50, 0, 100, 20, 0), (50, 0, 100, 20, -pi / 2)]))
+    measures = location.measure(
+        to_corners(np.array([(50, 0, 100, 20, 0), (50, 0, 100, 20, -pi / 2)]))
+    )
     np.testing.assert_allclose(measures[:, 1:4], [[60, 100, 20]] * 2, rtol=0.003)
     np.testing.assert_allclose(np.sin(np.radians(measures[:, 4])), [1, 0], atol=1e-3)
     assert (abs(measures[:, 0]) <= 180).all()
@@ -112,7 +121,7 @@ def test_geopackage_is_in_the_scenes_crs_and_geojson_in_degrees(tmp_path):
 
 
 def test_scenes_in_two_systems_meet_in_degrees(tmp_path):
-    east = Scene("b.tif", 9, 9, Location(UTM.location.affine, "EPSG:32632"))
+    east = Scene("b.tif", 9, 9, Grid(UTM.location.affine, "EPSG:32632"))
     found = detections([SHIP, SHIP], [UTM, east], scene_ids=np.array([0, 1]))
     crs, polygons = shapes(write(found, tmp_path / "a.gpkg"))
     assert crs == "EPSG:4326"
@@ -163,10 +172,45 @@ def test_task1_files_of_two_models_are_not_mixed(tmp_path):
         write(detections([SHIP], [UTM]), tmp_path / "task1")
 
 
-def test_a_failed_write_leaves_the_earlier_file(tmp_path):
-    path = write_text(tmp_path / "a.csv", "earlier")
-    with pytest.raises(RarebirdError, match="No space"), replacing(path) as scratch:
-        scratch.write_text("half")
-        raise OSError(28, "No space left on device")
-    assert path.read_text() == "earlier"
-    assert list(tmp_path.iterdir()) == [path]
+@contextmanager
+def full_after(size):
+    """Writes past `size` fail, as they do on a full disk."""
+    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_wherever_the_disk_fills_the_earlier_output_stays_whole(tmp_path, name):
+    def snapshot():
+        return {file: file.is_file() and file.read_bytes() for file in tmp_path.rglob("*")}
+
+    many = detections(random_boxes(np.random.default_rng(0), 600), [UTM])
+    write(many, tmp_path / name)
+    needed = max(map(len, filter(None, snapshot().values())))
+    shutil.rmtree(tmp_path)
+    write(detections([SHIP], [UTM]), tmp_path / name)
+    before = snapshot()
+    for size in [*range(0, needed - 4096, needed // 23), needed - 4097, needed - 3]:
+        with pytest.raises(RarebirdError, match="Can't write"), full_after(size):
+            write(many, tmp_path / name)
+        assert snapshot() == before
+
+
+def test_a_geopackage_has_a_spatial_index_and_a_style_that_yields_to_the_users(tmp_path):
+    classes = ("<b>x</b>", "'; DROP TABLE detections; --")
+    path = write(detections([SHIP], [UTM], classes), tmp_path / "a.gpkg")
+    assert pyogrio.read_info(path, "detections")["capabilities"]["fast_spatial_filter"]
+    query = "SELECT styleName, styleQML FROM layer_styles WHERE useAsDefault"
+    with closing(sqlite3.connect(path)) as file, file:
+        ((_, qml),) = file.execute(f"{query} AND f_table_name = 'detections'")
+        file.execute("UPDATE layer_styles SET styleName = 'mine'")
+    assert [each.get("value") for each in ElementTree.fromstring(qml).iter("category")] == [
+        *classes,
+        "",
+    ]
+    with closing(sqlite3.connect(write(detections([], [UTM]), path))) as file:
+        assert [name for name, _ in file.execute(query)] == ["mine"]

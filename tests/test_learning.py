@@ -20,15 +20,15 @@ def test_three_boxes_find_the_other_nine(model_folder, site):
     assert_same_objects(found.boxes, squares_scene()[1], 0.6)
 
 
-def test_an_array_and_a_deeper_file_of_full_range_give_what_the_file_gives(
-    model_folder, site, tmp_path
+@pytest.mark.parametrize(("dtype", "white"), [("uint16", 4095), ("float32", 1), ("float32", 255)])
+def test_an_array_and_a_deeper_file_give_what_the_file_gives(
+    model_folder, site, tmp_path, dtype, white
 ):
     model, (pixels, _) = rarebird.Model.load(model_folder), squares_scene()
     expected = model.detect(site / "scene.tif").boxes
     np.testing.assert_allclose(model.detect(pixels).boxes, expected)
-    pixels[:8], pixels[-8:] = 0, 255  # the full range, which a stretch then leaves alone
-    deep = write_image(tmp_path / "a.tif", pixels.astype(np.uint16) * 16)
-    assert_same_objects(model.detect(deep).boxes, model.detect(pixels).boxes, 0.9)
+    deep = write_image(tmp_path / "a.tif", (pixels / 255 * white).astype(dtype))
+    np.testing.assert_allclose(model.detect(deep).boxes, expected)
 
 
 def test_a_finer_scene_is_resampled(model_folder, tmp_path):

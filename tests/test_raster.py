@@ -1,20 +1,15 @@
 import numpy as np
 import pytest
 import rasterio
-from helpers import paint, write_image
+from helpers import paint, read_all, write_image
 from PIL import Image
 from rasterio.enums import ColorInterp
 
 from rarebird import RarebirdError
-from rarebird.io.images import find_images
-from rarebird.io.raster import check_image, open_raster
+from rarebird.io.rasters.finding import find_images
+from rarebird.io.rasters.raster import check_image
 
 PIXELS = np.random.default_rng(0).integers(1, 256, (300, 400, 3), dtype=np.uint8)
-
-
-def read_all(source):
-    with open_raster(source) as raster:
-        return raster.read(0, 0, *raster.size(1))
 
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.jpg"])
@@ -22,7 +17,7 @@ def test_any_window_matches_pillow(tmp_path, name):
     Image.fromarray(PIXELS).save(tmp_path / name, subsampling=0)
     padded = np.pad(np.asarray(Image.open(tmp_path / name)), ((200, 200), (200, 200), (0, 0)))
     inside = np.pad(np.ones(PIXELS.shape[:2], dtype=bool), 200)
-    with open_raster(tmp_path / name) as raster:
+    with check_image(tmp_path / name).open() as raster:
         for left, top in np.random.default_rng(1).integers(-150, 400, (30, 2)).tolist():
             patch = raster.read(left, top, left + 90, top + 70)
             window = np.s_[top + 200 : top + 270, left + 200 : left + 290]
@@ -35,20 +30,11 @@ def test_scaling_keeps_things_in_place(scale):
     pixels = np.zeros((301, 403), dtype=np.uint8)
     pixels[140:180, 250:290] = 255
     left, top = int(200 * scale), int(100 * scale)
-    with open_raster(pixels) as raster:
+    with check_image(pixels).open() as raster:
         patch = raster.read(left, top, int(340 * scale), int(220 * scale), scale).pixels[..., 0]
     rows, columns = np.indices(patch.shape) + 0.5
     centre = np.average(columns, weights=patch) + left, np.average(rows, weights=patch) + top
     assert centre == pytest.approx((270 * scale, 160 * scale), abs=0.1)
-
-
-@pytest.mark.parametrize(("dtype", "gain"), [("uint16", 16), ("float32", 1 / 255), ("int16", 40)])
-def test_deep_images_get_one_stretch_in_every_window(tmp_path, dtype, gain):
-    path = write_image(tmp_path / "a.tif", (PIXELS.astype(float) * gain).astype(dtype))
-    whole = read_all(path).pixels
-    np.testing.assert_allclose(whole.astype(int), PIXELS, atol=3)
-    with open_raster(path) as raster:
-        assert (raster.read(10, 20, 13, 22).pixels == whole[20:22, 10:13]).all()
 
 
 @pytest.mark.parametrize("mode", ["L", "LA", "P", "RGBA", "1"])
@@ -95,7 +81,7 @@ def test_a_photo_is_read_as_viewers_show_it(tmp_path):
 )
 def test_a_cut_off_file_is_refused_at_once(tmp_path, name, options, share):
     path = write_image(tmp_path / name, PIXELS, **options)
-    assert check_image(path, name).width == 400
+    assert check_image(path, name).scene.width == 400
     data = path.read_bytes()
     path.write_bytes(data[: int(len(data) * share)])
     with pytest.raises(RarebirdError, match=name):
@@ -120,5 +106,5 @@ def test_images_are_named_by_their_path_in_a_folder(tmp_path):
 @pytest.mark.parametrize("crs", ["EPSG:4326", "ESRI:104971"])  # metres as degrees; Mars
 def test_coordinates_that_are_not_on_earth_are_not_used(tmp_path, caplog, crs):
     path = write_image(tmp_path / "a!b;c.tif", np.zeros((9, 9, 3), dtype=np.uint8), crs)
-    assert check_image(path, "a").location is None
+    assert check_image(path, "a").scene.location is None
     assert "not on Earth" in caplog.text

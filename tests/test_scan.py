@@ -1,45 +1,26 @@
-"""Tiling and seams, with a detector that boxes exactly the bright pixels it is shown."""
+"""Tiling and seams."""
 
-from dataclasses import dataclass
 from math import pi
 
 import numpy as np
 import pytest
-import rasterio.features
-import shapely
-from helpers import assert_same_objects, paint, polygon, write_image
+from helpers import (
+    BlobModel,
+    BrightBlobs,
+    assert_same_objects,
+    detections,
+    paint,
+    polygon,
+    write_image,
+)
+from rasterio import Affine
 
-from rarebird.core.boxes import from_corners
 from rarebird.core.detections import Detections
 from rarebird.core.detector import Level
-from rarebird.inference.scan import scan
-from rarebird.io.raster import open_raster
 
 
-@dataclass
-class BrightBlobs:
-    levels: tuple = (Level(scale=1, class_ids=(0,), tile=448, overlap=84),)
-    upright: bool = False
-    classes = ("blob",)
-    multiple = 14
-    tiles_seen = 0
-
-    def predict(self, tiles, level, min_score):
-        self.tiles_seen += len(tiles)
-        fit = shapely.envelope if self.upright else shapely.oriented_envelope
-        corners, tile_ids = [], []
-        for tile_id, tile in enumerate(tiles):
-            bright = (tile[..., 0] > 150).astype(np.uint8)
-            for blob, _ in rasterio.features.shapes(bright, mask=bright, connectivity=8):
-                corners.append(fit(shapely.geometry.shape(blob)).exterior.coords[:4])
-                tile_ids.append(tile_id)
-        boxes, ids = from_corners(np.reshape(corners, (-1, 4, 2))), np.array(tile_ids, dtype=int)
-        return Detections(boxes, np.full(len(ids), 0.9), 0 * ids, ids, self.classes)
-
-
-def search(source, detector=None, threshold=0.5, **options):
-    with open_raster(source) as raster:
-        return scan(detector or BrightBlobs(), raster, np.array([threshold]), **options).boxes
+def search(source, detector=None, threshold=None, **options):
+    return BlobModel(detector, **options).detect(source, min_score=threshold).boxes
 
 
 # Tiles of a 1,176 px scene start at 0, 364 and 728, so the seams are at 406 and 770.
@@ -96,11 +77,13 @@ def test_2500_cars_in_a_tile():
     assert len(search(paint((448, 448), cars))) == 2500
 
 
-def test_the_threshold_and_the_zoom_apply():
+def test_the_threshold_and_the_resolution_apply(tmp_path):
     box = (300, 200, 200, 80, 0.3)
     assert len(search(paint((900, 700), [box]), threshold=0.95)) == 0
     detector = BrightBlobs()
-    assert_same_objects(search(paint((900, 700), [box]), detector, zoom=0.25), [box], 0.85)
+    fine = Affine(0.075, 0, 500_000, 0, -0.075, 5_000_000)
+    scene = write_image(tmp_path / "a.tif", paint((900, 700), [box]), "EPSG:32631", fine)
+    assert_same_objects(search(scene, detector, resolution_m=0.3), [box], 0.85)
     assert detector.tiles_seen == 1
 
 
@@ -112,3 +95,25 @@ def test_blank_tiles_are_skipped_and_their_neighbours_searched(tmp_path):
     found = search(write_image(tmp_path / "a.tif", pixels, nodata=255), detector)
     assert_same_objects(found, [box], 0.9)
     assert detector.tiles_seen == 1
+
+
+@pytest.mark.parametrize("declared", [True, False])
+@pytest.mark.parametrize(
+    ("dtype", "fill"), [("uint8", 0), ("uint16", 0), ("int16", -9999), ("float32", np.nan)]
+)
+def test_nothing_is_found_in_a_diagonal_collar(tmp_path, dtype, fill, declared):
+    class Everywhere(BrightBlobs):
+        def predict(self, tiles, level, min_score):
+            found = super().predict(tiles, level, min_score)
+            spots = [(x, y, 9, 9, 0) for x in range(20, 448, 80) for y in range(20, 448, 80)]
+            return Detections.join([found, detections(spots, [], self.classes)])
+
+    beside = (760, 700, 60, 30, pi / 4)
+    pixels = paint((1540, 1540), [beside]).astype(dtype)
+    pixels[np.tri(1540, dtype=bool)] = fill
+    options = {"nodata": fill} if declared else {}
+    detector = Everywhere()
+    found = search(write_image(tmp_path / "a.tif", pixels, "EPSG:32631", **options), detector)
+    assert (found[:, 0] > found[:, 1]).all()
+    assert_same_objects(found[found[:, 2] > 20], [beside], 0.9)
+    assert detector.tiles_seen == 13  # of 16

@@ -1,3 +1,5 @@
+from collections import namedtuple
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +12,20 @@ from rarebird.core.labels import Label, Labels
 from rarebird.evaluation.names import align_images
 from rarebird.evaluation.scores import score
 
+Row = namedtuple("Row", "image class_name corners difficult score", defaults=(False, 1))
+
+
+def table(rows):
+    """In the order given, which decides ties."""
+    labels = [Label(row.class_name, np.ravel(row.corners), *row[3:]) for row in rows]
+    names = np.array([row.image for row in rows], dtype=object)
+    return replace(Labels.from_rows({"": labels}), image_names=names, images=dict.fromkeys(names))
+
 
 def test_a_box_matches_itself_despite_rounding():
     boxes = random_boxes(np.random.default_rng(0), 500)
     truth, found = (
-        Labels.from_rows((Label(str(n), "a", corners(box)) for n, box in enumerate(each)), {})
+        table([Row(str(n), "a", corners(box)) for n, box in enumerate(each)])
         for each in (boxes, boxes + np.array([0, 0, 0, 0, np.pi]))
     )
     assert score(truth, found).map75 == 1
@@ -50,11 +61,11 @@ def eleven_points(curve):
 
 
 def run(truth, found):
-    return score(Labels.from_rows(truth, {}), Labels.from_rows(found, {}))
+    return score(table(truth), table(found))
 
 
 def square(x, side=10, image="a", **fields):
-    return Label(image, "ship", corners((x, 0, side, 10, 0)), **fields)
+    return Row(image, "ship", corners((x, 0, side, 10, 0)), **fields)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -65,12 +76,12 @@ def test_agrees_with_a_plain_shapely_loop(seed):
         image, name = rng.choice(["a", "b", "c"]), rng.choice(["ship", "plane"])
         outline = corners(box) + rng.uniform(-0.4, 0.4, (4, 2))  # not quite a rectangle
         for _ in range(rng.choice([1, 1, 2])):  # some are boxed twice, once as difficult
-            truth.append(Label(image, name, outline, difficult=rng.random() < 0.2))
+            truth.append(Row(image, name, outline, difficult=rng.random() < 0.2))
         for _ in range(rng.integers(4)):
             near = corners(box * rng.normal(1, 0.02, 5))
             # Scores of one decimal give many ties.
             found.append(
-                Label(rng.choice([image] * 5 + ["d"]), name, near, score=round(rng.random(), 1))
+                Row(rng.choice([image] * 5 + ["d"]), name, near, score=round(rng.random(), 1))
             )
 
     result = run(truth, found)
@@ -118,15 +129,13 @@ def test_nothing_found():
 
 
 def test_crossed_and_flat_outlines():
-    crossed = Label("a", "ship", square(0).corners[[0, 2, 1, 3]])
-    flat = Label("a", "ship", np.zeros((4, 2)), score=0.1)
+    crossed = Row("a", "ship", square(0).corners[[0, 2, 1, 3]])
+    flat = Row("a", "ship", np.zeros((4, 2)), score=0.1)
     assert run([crossed, flat], [square(0), flat]).classes["ship"].recall == 0.5
 
 
 def aligned(found, truth):
-    found, truth = (
-        Labels.from_rows([square(0, image=n) for n in each], {}) for each in (found, truth)
-    )
+    found, truth = (table([square(0, image=n) for n in each]) for each in (found, truth))
     return align_images(found, truth).image_names.tolist()
 
 
@@ -136,9 +145,9 @@ def test_images_match_with_or_without_ending_and_folder(name):
 
 
 def test_an_image_of_the_same_name_in_another_folder_is_another_image():
-    truth = Labels.from_rows([], {"a.png": Path("set/test/a.png")})
-    rows = [Label(f"{half}/a.png", half, [0] * 8) for half in ("train", "test")]
-    assert align_images(Labels.from_rows(rows, {}), truth).class_names.tolist() == ["test"]
+    truth = Labels.from_rows({}, {"a.png": Path("set/test/a.png")})
+    rows = [Row(f"{half}/a.png", half, [0] * 8) for half in ("train", "test")]
+    assert align_images(table(rows), truth).class_names.tolist() == ["test"]
 
 
 def test_images_without_truth_are_left_out_aloud(caplog):

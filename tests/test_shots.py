@@ -29,7 +29,7 @@ def total(shots, field):
 def test_the_seed_decides_the_shots(labels):
     def drawn(seed):
         images = draw_shots(labels, count=2, seed=seed).images
-        return [(image.path.name, image.boxes.tolist()) for image in images]
+        return [(image.scene.name, image.boxes.tolist()) for image in images]
 
     assert drawn(0) == drawn(0) != drawn(1)
     assert draw_shots(labels, count=2).counts() == [2, 2]

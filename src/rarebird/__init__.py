@@ -6,8 +6,18 @@ from typing import TYPE_CHECKING, Any
 from rarebird.core.version import __version__ as __version__
 
 if TYPE_CHECKING:
-    from rarebird.api import demo, detect, evaluate, info, learn, pretrain, reproduce
-    from rarebird.core.detections import Detections
+    from rarebird.api import (
+        check,
+        convert,
+        demo,
+        detect,
+        evaluate,
+        info,
+        learn,
+        pretrain,
+        reproduce,
+    )
+    from rarebird.core.detections import Detections, SkippedImages
     from rarebird.core.errors import RarebirdError
     from rarebird.evaluation.scores import Evaluation
     from rarebird.model import Model
@@ -19,6 +29,9 @@ __all__ = [
     "FomcOptions",
     "Model",
     "RarebirdError",
+    "SkippedImages",
+    "check",
+    "convert",
     "demo",
     "detect",
     "evaluate",
@@ -32,7 +45,9 @@ __all__ = [
 _HOMES = dict.fromkeys(__all__, "api") | {
     "Detections": "core.detections",
     "Evaluation": "evaluation.scores",
+    "FomcOptions": "recipes.fomc.options",
     "Model": "model",
+    "SkippedImages": "core.detections",
     "RarebirdError": "core.errors",
 }
 

@@ -45,6 +45,7 @@ def learn_model(
         upright=shots.upright,
         levels=detector.levels,
         resolution_m=shots.resolution,
+        reading=shots.reading,
         complete=shots.complete,
         effort=job.effort,
         seed=job.seed,

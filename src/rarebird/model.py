@@ -2,36 +2,38 @@
 
 from __future__ import annotations
 
+import hashlib
 import logging
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
-from os import PathLike
+from collections.abc import Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rarebird.core.detections import Detections
-from rarebird.core.errors import RarebirdError
-from rarebird.core.progress import each_of, progress
-from rarebird.core.scene import Scene
-from rarebird.inference.scan import scan
-from rarebird.io.images import find_images
+from rarebird.core.address import AnyPath
+from rarebird.core.detections import Detections, SkippedImages
+from rarebird.core.errors import RarebirdError, require
+from rarebird.core.polygons import Areas
+from rarebird.core.reading import Reading, Values
+from rarebird.core.version import __version__
+from rarebird.inference.cluster import check_ray, search_on_ray
+from rarebird.inference.images import Images, check_areas, named_sources, prepare, reading_for
+from rarebird.inference.search import Search, Searcher
+from rarebird.inference.tiles import search_tiles
+from rarebird.io.journal import discard_journal, open_journal
 from rarebird.io.layers import check_output, write_detections
+from rarebird.io.layers.features import read_areas
 from rarebird.io.model_folder import CARD_FILE, Card, Stored, damaged, read_model, write_model
-from rarebird.io.raster import ImageSource, check_image, open_raster
+from rarebird.io.output import discard_scratch
 
 if TYPE_CHECKING:
     from rarebird.recipes.detector import TorchDetector
 
 log = logging.getLogger(__name__)
 
-AnyPath = str | PathLike[str]
-Images = AnyPath | Sequence[AnyPath] | NDArray[Any]
-
 _GPU_PIXELS = 2**22  # at once; a CPU is fastest on one tile, which stays in its cache
-_MAX_ZOOM = 8.0
 
 
 class Model:
@@ -60,58 +62,77 @@ class Model:
     def __repr__(self) -> str:
         return f"Model({self.card.recipe}: {', '.join(self.classes)})"
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Another process builds its own network, on its own device."""
+        return self.__dict__ | {"_detectors": {}}
+
     def detect(
         self,
         images: Images,
         output: AnyPath | None = None,
         *,
         min_score: float | None = None,
+        area: AnyPath | None = None,
+        layer: str | None = None,
+        bands: str | Sequence[str | int] | None = None,
+        values: Values | None = None,
         dota: bool = False,
+        ray: str | None = None,
         device: str | None = None,
     ) -> Detections:
-        """Search files, folders, or one array (height, width, bands). See `rarebird.detect`."""
-        if min_score is not None and not 0 <= min_score <= 1:
-            raise RarebirdError(f"--min-score must be from 0 to 1, not {min_score}.")
+        """Search files, folders, links, or one array (height, width, bands).
+
+        See `rarebird.detect`.
+        """
+        require(min_score is None or 0 <= min_score <= 1, "--min-score", min_score, "from 0 to 1")
         thresholds = np.array(
             [each.threshold if min_score is None else min_score for each in self.card.classes]
         )
-        sources = _named_sources(images)
-        if output is not None:
-            check_output(Path(output), self.classes, list(sources), dota)
-        scenes = [check_image(sources[name], name) for name in each_of("Checking", list(sources))]
-        zooms = self._zooms(scenes)
-        detector = self.detector(device)
-        tile = max(level.tile for level in detector.levels)
-        batch = 1 if detector.device.type == "cpu" else max(1, _GPU_PIXELS // tile**2)
+        reading = reading_for(self.card.reading, Reading.asked(bands, values))
+        sources, path = named_sources(images), None if output is None else Path(output)
+        if path:
+            check_output(path, self.classes, list(sources), dota)
+        if ray:
+            check_ray(images)
+        areas = _areas(area, layer, path)
+        usable, failures = prepare(sources, reading, self.card.resolution_m)
+        _check_any_left(len(usable), failures)
+        if areas:
+            check_areas(areas, usable)
 
-        parts = []
-        with progress("Searching", sum(scene.width * scene.height for scene in scenes)) as advance:
-            for scene_id, (source, zoom) in enumerate(zip(sources.values(), zooms, strict=True)):
-                with open_raster(source) as raster:
-                    part = scan(
-                        detector, raster, thresholds, zoom=zoom, batch=batch, advance=advance
-                    )
-                parts.append(replace(part, scene_ids=part.scene_ids + scene_id))
-        found = replace(Detections.join(parts), scenes=tuple(scenes))
-        if output is not None:
-            write_detections(found, Path(output), dota)
+        detector, batch = self._worker("cpu" if ray else device)
+        searcher: Searcher = partial(search_tiles, detector, batch)
+        if ray:
+            searcher = partial(search_on_ray, ray, partial(self._worker, device), device != "cpu")
+        search = Search(detector, thresholds, self._digest if path else "", areas)
+        with open_journal(path) as journal:
+            found, later_failures = search.run(usable, searcher, journal)
+        failures |= later_failures
+        _check_any_left(len(found.scenes), failures)
+
+        if path:
+            write_detections(found, path, dota)
+            discard_scratch(path)
+        if failures:  # the journal stays, so that only those images are searched next time
+            for reason in failures.values():
+                log.warning("%s", reason)
+            raise SkippedImages(found, failures)
+        if path:
+            discard_journal(path)
         return found
 
-    def _zooms(self, scenes: Sequence[Scene]) -> list[float]:
-        learned = self.card.resolution_m
-        zooms = [scene.zoom_to(learned) for scene in scenes]
-        for scene, zoom in zip(scenes, zooms, strict=True):
-            if zoom > _MAX_ZOOM:
-                raise RarebirdError(
-                    f"{scene.name} has {scene.resolution:.3g} m a pixel, too coarse for a model "
-                    f"learned at {learned:.3g} m. Learn on images of that resolution."
-                )
-        if any((scene.resolution is None) != (learned is None) for scene in scenes):
-            unknown = "The model" if learned is None else "An image"
-            log.info("%s has no ground resolution, so pixels are taken as they are.", unknown)
-        if any(abs(zoom - 1) > 0.1 for zoom in zooms):
-            log.info("Resampling to the %.3g m a pixel that the model learned at.", learned)
-        return zooms
+    @cached_property
+    def _digest(self) -> str:
+        total = hashlib.sha256((__version__ + self.card.model_dump_json()).encode())
+        for name in sorted(self._weights):
+            total.update(np.ascontiguousarray(self._weights[name]).data)
+        return total.hexdigest()
+
+    def _worker(self, device: str | None) -> tuple[TorchDetector, int]:
+        """The detector, and how many tiles it takes at once."""
+        detector = self.detector(device)
+        tile = max(level.tile for level in detector.levels)
+        return detector, 1 if detector.device.type == "cpu" else max(1, _GPU_PIXELS // tile**2)
 
     def detector(self, device_name: str | None = None) -> TorchDetector:
         """The network itself, on a device."""
@@ -133,14 +154,16 @@ class Model:
         return self._detectors[str(device)]
 
 
-def _named_sources(images: Images) -> Mapping[str, ImageSource]:
-    if isinstance(images, np.ndarray):
-        return {"array": images}
-    paths = (
-        list(images) if isinstance(images, Iterable) and not isinstance(images, str) else [images]
-    )
-    if not all(isinstance(path, str | PathLike) for path in paths):
-        raise RarebirdError("Give paths of images or folders, or one numpy array.")
-    if not paths:
-        raise RarebirdError("There is no image to search. Give an image or a folder of them.")
-    return find_images(map(Path, paths))
+def _areas(area: AnyPath | None, layer: str | None, output: Path | None) -> Areas | None:
+    if area is None:
+        require(layer is None, "--layer", layer, "given with --area")
+        return None
+    if output and output.resolve() == Path(area).resolve() and output.suffix.lower() != ".gpkg":
+        raise RarebirdError(f"This would replace {area}, which holds the area. Change -o.")
+    return read_areas(Path(area), layer)
+
+
+def _check_any_left(count: int, failures: Mapping[str, str]) -> None:
+    if not count:
+        others = f" None of the {len(failures)} images can be searched." * (len(failures) > 1)
+        raise RarebirdError(next(iter(failures.values())) + others)

@@ -8,13 +8,14 @@ from io import StringIO, TextIOWrapper
 
 from cyclopts import CycloptsError
 
-from rarebird.cli.commands import app
+from rarebird.cli import labels, learning, models  # noqa: F401  (they add their verbs)
+from rarebird.cli.app import app
 from rarebird.core.errors import RarebirdError
 from rarebird.core.progress import is_first_process
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    """Exits 1 on bad input, 2 on a bad command line, and 130 if interrupted."""
+    """Exits 1 on bad input, 2 on a bad command line, 3 if images were skipped, 130 if stopped."""
     if isinstance(sys.stdout, TextIOWrapper):  # a class name may not fit its encoding
         sys.stdout.reconfigure(errors="backslashreplace")
     log, handler = logging.getLogger("rarebird"), _StandardError()

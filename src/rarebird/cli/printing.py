@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from rich.cells import cell_len
@@ -10,13 +10,56 @@ from rich.cells import cell_len
 if TYPE_CHECKING:
     from rarebird.api import Demo
     from rarebird.core.detections import Detections
+    from rarebird.data.checkup import Checkup
     from rarebird.evaluation.scores import Evaluation
     from rarebird.experiments.reproduce import Reproduction
     from rarebird.io.model_folder import Card
 
+_LISTED = 5
+
 
 def counts(found: Detections) -> None:
     _table(("class", "count"), found.counts().items())
+    if by_area := found.counts_by_area():
+        print()
+        _table(("area", *found.classes), [(name, *each.values()) for name, each in by_area.items()])
+
+
+def boxes(counts: Mapping[str, int]) -> None:
+    _table(("class", "boxes"), counts.items())
+
+
+def checkup(result: Checkup) -> None:
+    kind = "upright" if result.upright else "oriented"
+    print(f"Format:  {result.format}, with {kind} boxes, in {result.files} file(s)")
+    print(f"Images:  {result.images} labelled, {result.located} of them georeferenced\n")
+    rows = [
+        (
+            *(name, each.boxes, each.difficult, each.images),
+            *(
+                f"{median:.0f} ({least:.0f} to {most:.0f})"
+                for least, median, most in (each.length_px, each.width_px)
+            ),
+            "-" if each.length_m is None else each.length_m,
+        )
+        for name, each in result.classes.items()
+    ]
+    _table(("class", "boxes", "difficult", "images", "length px", "width px", "length m"), rows)
+    print()
+    suspects = [
+        f"{each.image}: {each.class_name} at {each.centre}: {each.reason}"
+        for each in result.suspects
+    ]
+    for title, items in {
+        "Images with a missing label file": result.unlabelled,
+        "Images with an empty label file": result.empty,
+        "Labels whose image was not found": result.missing_images,
+        "Suspect boxes": suspects,
+        "Other problems": result.problems,
+    }.items():
+        print(f"{title}: {len(items)}", *items[:_LISTED], sep="\n  ")
+        if len(items) > _LISTED:
+            print(f"  and {len(items) - _LISTED} more, which --json lists")
 
 
 def classes(card: Card) -> None:
@@ -36,6 +79,9 @@ def model(card: Card) -> None:
     print(f"Labels:      {'complete' if card.complete else 'partial'}")
     print(f"Boxes:       {'upright' if card.upright else 'oriented'}")
     print(f"Resolution:  {resolution}")
+    ranges = ", ".join(f"{each.black:.4g} to {each.white:.4g}" for each in card.reading.stretches)
+    print(f"Bands:       {', '.join(card.reading.bands) or 'not recorded'}")
+    print(f"Scaling:     {ranges or '8-bit values, as they are'}")
     print(f"Learned by:  rarebird {card.rarebird_version}\n")
     classes(card)
 

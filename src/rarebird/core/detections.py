@@ -1,6 +1,6 @@
 """The one result type."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -9,7 +9,9 @@ from numpy.typing import ArrayLike
 
 from rarebird.core.arrays import Floats, Indices, Names
 from rarebird.core.boxes import to_corners
-from rarebird.core.labels import Labels
+from rarebird.core.errors import RarebirdError
+from rarebird.core.labels import Labels, rows_by_name
+from rarebird.core.polygons import Areas
 from rarebird.core.scene import Scene
 
 
@@ -28,6 +30,8 @@ class Detections:
     classes: tuple[str, ...]
     scenes: tuple[Scene, ...] = ()
     """Every scene that was searched, with or without finds."""
+    areas: Areas | None = None
+    """The polygons that the search was limited to."""
 
     def __post_init__(self) -> None:
         count = len(self.scores)
@@ -87,6 +91,27 @@ class Detections:
         totals = np.bincount(self.class_ids, minlength=len(self.classes))
         return dict(zip(self.classes, totals.tolist(), strict=True))
 
+    def counts_by_area(self) -> dict[str, dict[str, int]]:
+        """`counts` for each of `areas`. A find counts in every one that holds its centre."""
+        names = self.areas.names if self.areas else ()
+        rows, area_ids = self.in_areas()
+        totals = np.zeros((len(names), len(self.classes)), dtype=int)
+        np.add.at(totals, (area_ids, self.class_ids[rows]), 1)
+        counts = (dict(zip(self.classes, each, strict=True)) for each in totals.tolist())
+        return dict(zip(names, counts, strict=True))
+
+    def in_areas(self) -> tuple[Indices, Indices]:
+        """The pairs of a row, and one of `areas` that holds its centre."""
+        pairs = [np.empty((2, 0), dtype=np.intp)]
+        if self.areas:
+            rows_of = rows_by_name(self.image_names)
+            for scene in (scene for scene in self.scenes if scene.name in rows_of):
+                rows = rows_of[scene.name]
+                mine, area_ids = self.areas.meeting(scene, self.boxes[rows, None, :2])
+                pairs.append(np.stack([rows[mine], area_ids]))
+        rows, area_ids = np.concatenate(pairs, axis=1)
+        return rows, area_ids
+
     def to_labels(self) -> Labels:
         return Labels(
             image_names=self.image_names,
@@ -95,4 +120,19 @@ class Detections:
             difficult=np.zeros(len(self), dtype=bool),
             scores=self.scores,
             images=dict.fromkeys(scene.name for scene in self.scenes),
+        )
+
+
+class SkippedImages(RarebirdError):
+    """Some images could not be read. The others were searched, and their finds were written."""
+
+    def __init__(self, detections: Detections, reasons: Mapping[str, str]) -> None:
+        super().__init__(detections, reasons)
+        self.detections, self.reasons = detections, reasons
+
+    def __str__(self) -> str:
+        total = len(self.reasons) + len(self.detections.scenes)
+        return (
+            f"{len(self.reasons)} of {total} images could not be searched, such as "
+            f"{next(iter(self.reasons))}. The result holds the others."
         )

@@ -1,4 +1,4 @@
-"""The one error that users are meant to see."""
+"""The error that users are meant to see."""
 
 
 class RarebirdError(Exception):

@@ -1,25 +1,29 @@
 """Outlines as a file gives them, whoever or whatever drew them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import NamedTuple, Self
 
 import numpy as np
+import shapely
 
+from rarebird.core.address import Address
 from rarebird.core.arrays import Floats, Indices, Mask, Names
-from rarebird.core.boxes import from_corners
+from rarebird.core.boxes import from_corners, smallest_corners
 from rarebird.core.errors import RarebirdError
 
 
 class Label(NamedTuple):
-    """One object, as a reader yields it. `corners` is x1, y1, ..., x4, y4 in pixels."""
+    """One object, as a reader yields it."""
 
-    image: str
     class_name: str
-    corners: Sequence[float]
+    points: Sequence[float]
+    """x1, y1, x2, y2, ... in pixels. Any number but four stand for the smallest box round them."""
     difficult: bool = False
     score: float = 1.0
+    upright: bool = False
+    """Whether it is only an envelope, which says nothing of the object's direction."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,24 +36,28 @@ class Labels:
     """(N, 4, 2), in pixels."""
     difficult: Mask
     scores: Floats
-    images: Mapping[str, Path | None]
-    """Every image that the labels speak of, with or without objects, and its file if known."""
+    images: Mapping[str, Address | None]
+    """Every image that the labels speak of, with or without objects, and its place if known."""
     upright: bool = False
-    """Whether the format holds only envelopes, which say nothing of an object's direction."""
+    """Whether all are envelopes."""
+    sizes: Mapping[str, tuple[int, int]] = field(default_factory=dict)
+    """The width and height that the labels give for an image, if they do."""
 
     @classmethod
     def from_rows(
-        cls, rows: Iterable[Label], images: Mapping[str, Path | None], upright: bool = False
+        cls, rows_of: Mapping[str, Sequence[Label]], images: Mapping[str, Address | None] = {}
     ) -> Self:
-        rows = list(rows)
+        """From each image's rows."""
+        rows = list(chain.from_iterable(rows_of.values()))
+        names = np.array(list(rows_of), dtype=object)
         return cls(
-            image_names=np.array([row.image for row in rows], dtype=object),
+            image_names=names.repeat(np.array(list(map(len, rows_of.values())), dtype=np.intp)),
             class_names=np.array([row.class_name for row in rows], dtype=object),
-            corners=np.array([row.corners for row in rows], dtype=np.float64).reshape(-1, 4, 2),
+            corners=_quadrilaterals([row.points for row in rows]),
             difficult=np.array([row.difficult for row in rows], dtype=bool),
             scores=np.array([row.score for row in rows], dtype=np.float64),
-            images={**dict.fromkeys(row.image for row in rows), **images},
-            upright=upright,
+            images={**dict.fromkeys(rows_of), **images},
+            upright=bool(rows) and all(row.upright for row in rows),
         )
 
     def __len__(self) -> int:
@@ -72,6 +80,11 @@ class Labels:
     @property
     def boxes(self) -> Floats:
         return from_corners(self.corners)
+
+    def rows_by_image(self) -> dict[str, Indices]:
+        """The row numbers of every image, also of those with none."""
+        nothing = np.empty(0, dtype=np.intp)
+        return dict.fromkeys(self.images, nothing) | rows_by_name(self.image_names)
 
     def choose_classes(self, wanted: str | Sequence[str] | None) -> list[str]:
         """A list of classes, or `"a, b"`, checked against those present; by default, all."""
@@ -96,3 +109,15 @@ def rows_by_name(names: Iterable[str]) -> dict[str, Indices]:
     for row, name in enumerate(names):
         rows.setdefault(name, []).append(row)
     return {name: np.array(numbers) for name, numbers in rows.items()}
+
+
+def _quadrilaterals(outlines: Sequence[Sequence[float]]) -> Floats:
+    counts = np.array([len(each) // 2 for each in outlines], dtype=np.intp)
+    points = np.fromiter(chain.from_iterable(outlines), dtype=np.float64).reshape(-1, 2)
+    corners, is_four = np.empty((len(counts), 4, 2)), counts == 4
+    corners[is_four] = points[is_four.repeat(counts)].reshape(-1, 4, 2)
+    if not is_four.all():
+        owners = np.arange((~is_four).sum()).repeat(counts[~is_four])
+        others = shapely.multipoints(points[~is_four.repeat(counts)], indices=owners)
+        corners[~is_four] = smallest_corners(others)
+    return corners

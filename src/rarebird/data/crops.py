@@ -16,7 +16,6 @@ from rarebird.core.detector import Level
 from rarebird.core.tiles import devkit_starts
 from rarebird.data.shots import LabelledImage, Shots
 from rarebird.data.views import View, random_turn, render
-from rarebird.io.raster import open_raster
 
 CELL = 8
 
@@ -51,17 +50,13 @@ class Crops:
         self._shots, self._level, self._sampling, self._seed = shots, level, sampling, seed
         self._places = shots.places()
         self._zooms = [level.scale * zoom for zoom in shots.zooms()]
-        self._stretches: dict[int, tuple[np.float64, np.float64]] = {}
 
     def __getitem__(self, number: int) -> Crop:
         rng, by_tile = np.random.default_rng([self._seed, number]), self._sampling.tile_stride
         view = self._tile(number, rng) if by_tile else self._near_object(number, rng)
         image = self._shots.images[view.image_id]
-        with open_raster(image.path) as raster:
-            if raster.is_stretched:  # finding the stretch reads the whole scene
-                raster.stretch = self._stretches.get(view.image_id) or raster.stretch
-                self._stretches[view.image_id] = raster.stretch
-            pixels = render(view, image, raster, None if by_tile else rng).pixels
+        with image.raster.open() as reader:
+            pixels = render(view, image, reader, None if by_tile else rng).pixels
         return Crop(pixels, *_targets(view, image))
 
     @cached_property

@@ -7,12 +7,16 @@ from typing import NamedTuple
 import numpy as np
 import rasterio
 
+from rarebird.core.detections import Detections
 from rarebird.core.labels import rows_by_name
 from rarebird.data.demo_scene import HEIGHT, WIDTH, generate_scene
-from rarebird.io.labels import dota
+from rarebird.io.colours import ALERT, class_colour
+from rarebird.io.labels import dota, read_labels
 from rarebird.io.layers import check_output
 from rarebird.io.model_folder import check_model_output
-from rarebird.io.output import check_writable, replacing
+from rarebird.io.output import check_writable, replacing, write_text
+from rarebird.io.picture import Outlines, draw_window, save_sheet
+from rarebird.io.rasters.raster import check_image
 
 SHOTS = 3
 
@@ -55,7 +59,18 @@ def write_demo_files(folder: Path, seed: int) -> DemoFiles:
     is_shot = np.zeros(len(truth), dtype=bool)
     for rows in rows_by_name(truth.class_names).values():
         is_shot[rows[:SHOTS]] = True
-    dota.write(truth[is_shot], files.labels)
+    write_text(files.labels, dota.to_text(truth[is_shot]))
     # Marked difficult, the shots count neither way: finding them again proves nothing.
-    dota.write(replace(truth, difficult=is_shot), files.truth)
+    write_text(files.truth, dota.to_text(replace(truth, difficult=is_shot)))
     return files
+
+
+def draw_demo(files: DemoFiles, found: Detections) -> None:
+    layers = [
+        Outlines(f"{name} found: {count}", class_colour(n), found.corners[found.class_ids == n])
+        for n, (name, count) in enumerate(found.counts().items())
+    ]
+    given = read_labels(files.labels)
+    layers.append(Outlines(f"boxes given: {len(given)}", ALERT, given.corners))
+    whole = draw_window(check_image(files.scene), np.array([0, 0, WIDTH, HEIGHT]), WIDTH, layers)
+    save_sheet([whole], 1, layers, files.picture)

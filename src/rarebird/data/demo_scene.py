@@ -47,14 +47,14 @@ def generate_scene(name: str, seed: int) -> GeneratedScene:
         length = rng.uniform(48, 84)
         box = np.array([x, y, length, length * rng.uniform(0.85, 0.97), rng.uniform(0, 2 * np.pi)])
         painter.airplane(box)
-        rows.append(Label(name, "airplane", to_corners(box[None]).ravel().tolist()))
+        rows.append(Label("airplane", to_corners(box[None]).ravel().tolist()))
     for x, y in painter.scatter((_SHORE + 50, 0, WIDTH, HEIGHT), count=20, clearance=50):
         length = rng.uniform(56, 96)
         box = np.array([x, y, length, length * rng.uniform(0.24, 0.32), rng.uniform(0, 2 * np.pi)])
         painter.boat(box)
-        rows.append(Label(name, "boat", to_corners(box[None]).ravel().tolist()))
+        rows.append(Label("boat", to_corners(box[None]).ravel().tolist()))
     painter.clutter()
-    return GeneratedScene(painter.photograph(), Labels.from_rows(rows, {}))
+    return GeneratedScene(painter.photograph(), Labels.from_rows({name: rows}))
 
 
 class _Painter:

@@ -9,27 +9,27 @@ from pathlib import Path
 
 import numpy as np
 
+from rarebird.core.address import Address
 from rarebird.core.arrays import Floats, Indices, Mask
 from rarebird.core.boxes import bounds, from_corners, to_corners, upright_corners
 from rarebird.core.errors import RarebirdError
-from rarebird.core.labels import Labels, rows_by_name
-from rarebird.core.overlap import suppress
+from rarebird.core.labels import Labels
 from rarebird.core.progress import each_of
+from rarebird.core.reading import Reading
 from rarebird.core.scene import Scene
-from rarebird.io.images import IMAGE_SUFFIXES
-from rarebird.io.raster import check_image
+from rarebird.data.alike import read_alike
+from rarebird.data.flaws import are_outside, are_repeats, are_slivers
+from rarebird.io.rasters.finding import IMAGE_SUFFIXES
+from rarebird.io.rasters.raster import Raster, check_image
 
 log = logging.getLogger(__name__)
-
-_DUPLICATE_IOU = 0.9
 
 
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
     """One image and its boxes, each (N, 5) in its own pixels."""
 
-    path: Path
-    scene: Scene
+    raster: Raster
     boxes: Floats
     class_ids: Indices
     hidden: Floats
@@ -41,6 +41,10 @@ class LabelledImage:
     surveyed: Floats | None = None
     """The ground that was searched for unboxed objects, beyond which nothing is known."""
 
+    @property
+    def scene(self) -> Scene:
+        return self.raster.scene
+
 
 @dataclass(frozen=True)
 class Shots:
@@ -49,6 +53,8 @@ class Shots:
     complete: bool
     """Whether ground with no box on it is background. If not, it is unknown."""
     upright: bool
+    reading: Reading
+    """How all the images are rendered."""
 
     @property
     def resolution(self) -> float | None:
@@ -86,7 +92,8 @@ class Shots:
         total = hashlib.sha256(repr((self.classes, self.complete, self.upright)).encode())
         for image in self.images:
             arrays = image.boxes, image.class_ids, image.hidden, image.difficult
-            about = image.scene, image.path.stat().st_size, [each.tolist() for each in arrays]
+            about = image.scene, image.raster.stored_bytes, image.raster.survey.rendering
+            total.update(repr([each.tolist() for each in arrays]).encode())
             total.update(repr(about).encode())
         return total.hexdigest()
 
@@ -103,6 +110,7 @@ def draw_shots(
     complete: bool = False,
     upright: bool = False,
     seed: int = 0,
+    reading: Reading | None = None,
 ) -> Shots:
     """Take `count` objects of each class at random, or all of them, and check their images."""
     if not len(labels):
@@ -129,12 +137,12 @@ def draw_shots(
 
     # Without `complete`, drawing shots forgets all else, as if nobody had boxed it.
     remembered = complete or count is None
-    rows_of = rows_by_name(labels.image_names)
+    rows_of, reading = labels.rows_by_image(), reading or Reading()
     images = []
     # With a count, few images are opened.
     listed = list(labels.images.items())
     for name, path in listed if count else each_of("Checking the images", listed):
-        rows = rows_of.get(name, np.empty(0, dtype=np.intp))
+        rows = rows_of[name]
         mine, rest = rows[drawn[rows]], rows[~drawn[rows] & remembered]
         if not len(mine) and (count or not (complete or len(rest)) or not path):
             continue
@@ -145,8 +153,7 @@ def draw_shots(
             )
         images.append(
             LabelledImage(
-                path=path,
-                scene=_checked_scene(path, name, boxes[mine]),
+                raster=_checked(path, name, reading, boxes[mine]),
                 boxes=boxes[mine],
                 class_ids=class_ids[mine],
                 hidden=boxes[rest[usable[rest]]],
@@ -154,35 +161,33 @@ def draw_shots(
                 others=boxes[rest[~wanted[rest]]],
             )
         )
-    return Shots(tuple(images), tuple(names), complete, upright)
+    reading, rasters = read_alike([(each.raster, each.boxes) for each in images], reading)
+    alike = (replace(image, raster=raster) for image, raster in zip(images, rasters, strict=True))
+    return Shots(tuple(alike), tuple(names), complete, upright, reading)
 
 
 def _are_sound(labels: Labels, boxes: Floats, wanted: Mask) -> Mask:
-    """False for a box under a pixel wide, and for a second box round the same object."""
-    sound = np.zeros(len(labels), dtype=bool)
-    class_ids = np.unique(labels.class_names, return_inverse=True)[1]
-    for rows in rows_by_name(labels.image_names).values():
-        clear_first = -labels.difficult[rows].astype(float)
-        sound[rows[suppress(boxes[rows], clear_first, class_ids[rows], _DUPLICATE_IOU)]] = True
-    sound &= boxes[:, 3] >= 1
+    sound = ~(are_repeats(labels, boxes) | are_slivers(boxes))
     if flawed := int((wanted & ~sound & ~labels.difficult).sum()):
         log.warning("Left out %d box(es) that repeat another or are under a pixel wide.", flawed)
     return sound
 
 
 @lru_cache(maxsize=2**14)
-def _whole_scene(path: Path, name: str, _modified: int) -> Scene:
+def _checked_file(path: Path, name: str, reading: Reading, _modified: int) -> Raster:
     """Checking a PNG decodes all of it, and an experiment draws from the same images many times."""
-    return check_image(path, name)
+    return check_image(path, name, reading)
 
 
-def _checked_scene(path: Path, name: str, boxes: Floats) -> Scene:
-    scene = _whole_scene(path.absolute(), name, path.stat().st_mtime_ns)
-    envelopes = bounds(to_corners(boxes))
-    outside = (envelopes[:, :2] >= (scene.width, scene.height)) | (envelopes[:, 2:] <= 0)
-    for cx, cy, *_ in boxes[outside.any(axis=1)]:
+def _checked(image: Address, name: str, reading: Reading, boxes: Floats) -> Raster:
+    if isinstance(image, Path):
+        raster = _checked_file(image.absolute(), name, reading, image.stat().st_mtime_ns)
+    else:
+        raster = check_image(image, name, reading)
+    scene = raster.scene
+    for cx, cy, *_ in boxes[are_outside(to_corners(boxes), scene)]:
         raise RarebirdError(
-            f"The box at ({cx:.0f}, {cy:.0f}) lies outside {path}, which is {scene.width} × "
+            f"The box at ({cx:.0f}, {cy:.0f}) lies outside {image}, which is {scene.width} × "
             f"{scene.height} px. Labels must be in the pixels of that image."
         )
-    return scene
+    return raster

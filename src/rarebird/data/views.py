@@ -12,7 +12,7 @@ from rarebird.core.arrays import Floats, Mask, Pixels
 from rarebird.core.boxes import from_corners, to_corners
 from rarebird.core.detector import Level
 from rarebird.data.shots import LabelledImage, Shots
-from rarebird.io.raster import Patch, Raster, open_raster
+from rarebird.io.rasters.raster import Patch, Reader
 
 SIDE = 252
 
@@ -90,16 +90,16 @@ def plan_views(
 def render_views(shots: Shots, views: Sequence[View], rng: np.random.Generator) -> Iterator[Patch]:
     for image_id, its_views in groupby(views, key=lambda view: view.image_id):
         image = shots.images[image_id]
-        with open_raster(image.path) as raster:
+        with image.raster.open() as reader:
             for view in its_views:
-                yield render(view, image, raster, rng)
+                yield render(view, image, reader, rng)
 
 
 def render(
-    view: View, image: LabelledImage, raster: Raster, colours: np.random.Generator | None
+    view: View, image: LabelledImage, reader: Reader, colours: np.random.Generator | None
 ) -> Patch:
     """A view's pixels, with undrawn objects masked. `colours`, if given, changes them at random."""
-    picture, valid = _cut(raster, view)
+    picture, valid = _cut(reader, view)
     picture = _mask_hidden(picture, image, view)
     return Patch(_recolour(picture, valid, colours) if colours else np.array(picture), valid)
 
@@ -111,12 +111,12 @@ def random_turn(upright: bool, rng: np.random.Generator) -> Floats:
     return np.array([[cos, -sin], [sin, cos]]) * (rng.choice([-1, 1]), 1)
 
 
-def _cut(raster: Raster, view: View) -> tuple[Image.Image, Mask]:
+def _cut(reader: Reader, view: View) -> tuple[Image.Image, Mask]:
     side = view.side
     reach = math.ceil(side / 2 * abs(view.turn[0]).sum()) + 3
     centre = view.centre * view.zoom
     left, top = (math.floor(value) - reach for value in centre)
-    patch = raster.read(left, top, left + 2 * reach, top + 2 * reach, view.zoom)
+    patch = reader.read(left, top, left + 2 * reach, top + 2 * reach, view.zoom)
     shift = centre - (left, top) - view.turn.T @ (side / 2, side / 2)
     to_patch = (side, side), Image.Transform.AFFINE, np.c_[view.turn.T, shift].ravel().tolist()
     picture = Image.fromarray(patch.pixels).transform(*to_patch, Image.Resampling.BICUBIC)

@@ -2,13 +2,14 @@
 
 import logging
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
 import numpy as np
 
+from rarebird.core.address import Address, as_path
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Labels
-from rarebird.io.images import without_suffix
+from rarebird.io.rasters.finding import without_suffix
 
 log = logging.getLogger(__name__)
 
@@ -60,10 +61,10 @@ def align_images(found: Labels, truth: Labels) -> Labels:
     return replace(found, image_names=image_names, images=truth.images)
 
 
-def _may_be(name: str, file: Path | None) -> bool:
+def _may_be(name: str, image: Address | None) -> bool:
     """`train/images/001.jpg` is not the image at `test/images/001.jpg`."""
     folders = PurePosixPath(name).parent.parts
-    return not (file and folders) or file.absolute().parent.parts[-len(folders) :] == folders
+    return not (image and folders) or as_path(image).parent.parts[-len(folders) :] == folders
 
 
 def _endings(key: str) -> list[str]:

@@ -19,11 +19,11 @@ from rarebird.evaluation.scores import score
 from rarebird.experiments.halves import Halves
 from rarebird.experiments.protocols import PROTOCOLS, Protocol
 from rarebird.experiments.tables import METHODS, Run
-from rarebird.io.images import without_suffix
 from rarebird.io.labels import dota
 from rarebird.io.layers import write_detections
 from rarebird.io.model_folder import CARD_FILE, read_model
-from rarebird.io.output import check_writable, replacing
+from rarebird.io.output import check_writable, write_text
+from rarebird.io.rasters.finding import without_suffix
 from rarebird.learning import learn_model, scratch_for
 from rarebird.model import Model
 from rarebird.models.pretrained import load_dinov2
@@ -81,7 +81,7 @@ class Bench:
             raise RarebirdError(f"{self.folder} holds other files. Give -o a new or empty folder.")
 
     def claim_folder(self) -> None:
-        _write(self.folder / _SETTINGS, self._settings)
+        write_text(self.folder / _SETTINGS, self._settings)
 
     @cached_property
     def _settings(self) -> str:
@@ -136,7 +136,7 @@ class Bench:
             scored = [name for name in truth.classes if name in model.classes]
             write_detections(found, self.place(run) / "found.csv")
             scores = score(truth, found.to_labels(), scored).to_dict()
-            _write(self.place(run) / _SCORES, json.dumps(scores, indent=2))
+            write_text(self.place(run) / _SCORES, json.dumps(scores, indent=2))
         team.accelerator.wait_for_everyone()
 
     def _learn(self, run: Run, folder: Path) -> Model:
@@ -162,7 +162,7 @@ class Bench:
         mine = self.test.images[team.rank :: team.size]
         found = Detections.empty(model.classes)
         if mine:
-            paths = [image.path for image in mine]
+            paths = [str(image.raster.source) for image in mine]
             found = model.detect(paths, min_score=_MIN_SCORE, device=str(team.device))
         scenes = [image.scene for image in self.test.images]
         for rank, part in enumerate(team.collect(found)):
@@ -173,19 +173,16 @@ class Bench:
 def _save_shots(shots: Shots, folder: Path) -> None:
     for image in shots.images:
         name, outlines = image.scene.name, to_corners(image.boxes).reshape(-1, 8).tolist()
-        rows = (
-            Label(name, shots.classes[class_id], corners)
+        rows = [
+            Label(shots.classes[class_id], corners)
             for class_id, corners in zip(image.class_ids, outlines, strict=True)
+        ]
+        write_text(
+            folder / f"{without_suffix(name)}.txt", dota.to_text(Labels.from_rows({name: rows}))
         )
-        dota.write(Labels.from_rows(rows, {}), folder / f"{without_suffix(name)}.txt")
 
 
 def _digest_of(backbone: Path | None) -> str | None:
     if backbone is None:
         return None
     return hashlib.sha256((backbone / "model.safetensors").read_bytes()).hexdigest()
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as scratch:
-        scratch.write_text(text, encoding="utf-8")

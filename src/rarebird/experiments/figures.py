@@ -24,7 +24,6 @@ from rarebird.experiments.printed import NOVEL
 from rarebird.experiments.report import measured
 from rarebird.experiments.tables import Run, Table
 from rarebird.io.output import replacing
-from rarebird.io.raster import open_raster
 from rarebird.model import Model
 from rarebird.models.anchor_coding import assign
 from rarebird.recipes.fomc.detector import FomcDetector
@@ -76,11 +75,11 @@ def _masking(bench: Bench, run: Run) -> Figure:
     figure, panels = _panels(2, len(crowded))
     for image, column in zip(crowded, panels.T, strict=True):
         view = View(0, _AS_SHOT, image.boxes[0, :2], np.eye(2), 1, _SIDE)
-        with open_raster(image.path) as raster:
+        with image.raster.open() as reader:
             for shown, panel in zip(
                 (replace(image, hidden=image.hidden[:0]), image), column, strict=True
             ):
-                panel.imshow(render(view, shown, raster, None).pixels)
+                panel.imshow(render(view, shown, reader, None).pixels)
                 _outline(panel, view.boxes_to_view(image.boxes), image.class_ids)
     _legend(figure, shots.classes)
     return figure
@@ -112,9 +111,9 @@ def _detections(bench: Bench, models: Mapping[str, Model]) -> Figure:
         row[0].set_ylabel(title)
         for (image_id, box), panel in zip(chosen, row, strict=False):
             image, view = test.images[image_id], View(0, _AS_SHOT, box[:2], np.eye(2), 1, _SIDE)
-            with open_raster(image.path) as raster:
-                panel.imshow(render(view, image, raster, None).pixels)
-            found = model.detect(image.path, device=str(bench.job.team.device))
+            with image.raster.open() as reader:
+                panel.imshow(render(view, image, reader, None).pixels)
+            found = model.detect(str(image.raster.source), device=str(bench.job.team.device))
             _outline(panel, view.boxes_to_view(found.boxes), found.class_ids)
     _legend(figure, model.classes)
     return figure

@@ -9,8 +9,8 @@ import numpy as np
 
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Labels
-from rarebird.io.images import without_suffix
 from rarebird.io.labels import read_labels
+from rarebird.io.rasters.finding import without_suffix
 from rarebird.io.text import read_text
 
 _NWPU_TEST_SHARE = 0.25

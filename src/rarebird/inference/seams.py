@@ -6,14 +6,14 @@ import numpy as np
 import shapely
 
 from rarebird.core.arrays import Indices, Mask
-from rarebird.core.boxes import bounds, from_corners
+from rarebird.core.boxes import bounds, from_corners, smallest_corners
 from rarebird.core.detections import Detections
 from rarebird.core.overlap import neighbours, shared_areas
 from rarebird.core.tiles import TileGrid
 
 _EDGE = 4.0  # a box this near a tile's side, in tile pixels, may go on beyond it
 _SAME_OBJECT_IOU = 0.5
-_CREDIBLE_SHARE = 1 / 3  # of an object's best score: weaker views have no say in its box
+CREDIBLE_SHARE = 1 / 3  # of an object's best score: weaker views have no say in its box
 
 
 def merge_seams(found: Detections, grid: TileGrid, overlap: int, upright: bool) -> Detections:
@@ -33,7 +33,7 @@ def merge_seams(found: Detections, grid: TileGrid, overlap: int, upright: bool) 
     np.maximum.at(best_scores, objects, found.scores)
     found, credible = (
         replace(found, scores=np.where(cut, found.scores, best_scores[objects])),
-        found.scores >= _CREDIBLE_SHARE * best_scores[objects],
+        found.scores >= CREDIBLE_SHARE * best_scores[objects],
     )
     whole = credible & ~cut
     part = credible & cut & ~np.isin(objects, objects[whole])
@@ -94,7 +94,6 @@ def _join_parts(parts: Detections, objects: Indices, grid: TileGrid, upright: bo
         seen[rows] = shapely.difference(seen[rows], covered[owners])
         covered[owners] = shapely.union(covered[owners], windows[rows])
     wholes = shapely.geometrycollections(seen, indices=numbers)
-    rectangles = shapely.envelope(wholes) if upright else shapely.oriented_envelope(wholes)
-    corners = shapely.get_coordinates(rectangles).reshape(-1, 5, 2)[:, :4]
+    corners = smallest_corners(shapely.envelope(wholes) if upright else wholes)
     scores = np.maximum.reduceat(parts.scores, firsts)
     return replace(parts[firsts], boxes=from_corners(corners), scores=scores)

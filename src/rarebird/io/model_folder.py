@@ -12,8 +12,8 @@ from safetensors import numpy as safetensors
 
 from rarebird.core.detector import Level
 from rarebird.core.errors import RarebirdError
+from rarebird.core.reading import Reading
 from rarebird.io.output import check_writable, staging
-from rarebird.io.raster import STRETCH_PERCENTILES
 
 FORMAT_VERSION = 1
 CARD_FILE = "model.json"
@@ -37,9 +37,8 @@ class Card(BaseModel, frozen=True, allow_inf_nan=False):
     levels: tuple[Level, ...]
     resolution_m: Annotated[float, Field(gt=0)] | None
     """Metres a pixel of the images learned from, if they were located."""
-    bands: Literal["rgb"] = "rgb"
-    stretch_percentiles: tuple[float, float] = STRETCH_PERCENTILES
-    """How images deeper than 8 bits were scaled."""
+    reading: Reading = Reading()
+    """The bands that were learned from, and their scaling."""
     complete: bool
     effort: str
     seed: int
@@ -58,6 +57,8 @@ class Card(BaseModel, frozen=True, allow_inf_nan=False):
             0 < level.scale <= 64 and 0 <= level.overlap < level.tile for level in self.levels
         ):
             raise ValueError("a level's scale or overlap is out of range")
+        if len(self.reading.bands) > 3 or any(s.black >= s.white for s in self.reading.stretches):
+            raise ValueError("the bands or their stretches are out of range")
         return self
 
 
@@ -111,7 +112,7 @@ def read_model(folder: Path) -> Stored:
         data = weights_file.read_bytes()
     except ValidationError as error:
         problem = error.errors()[0]
-        where = ".".join(map(str, problem["loc"])) or "levels"
+        where = ".".join(map(str, problem["loc"])) or "the card"
         raise damaged(folder, f"{CARD_FILE}, {where}: {problem['msg']}") from error
     except (ValueError, KeyError, TypeError) as error:
         raise damaged(folder, f"{CARD_FILE} is cut off, or not rarebird's") from error

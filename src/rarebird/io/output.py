@@ -1,6 +1,8 @@
 """Writing that fails early, and never leaves half a file."""
 
 import os
+import shutil
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,7 +21,7 @@ def check_writable(path: Path, *, folder: bool = False) -> None:
             raise PermissionError("it is read-only")
         target = path.resolve()
         nearest = next(filter(Path.exists, [target, *target.parents][0 if folder else 1 :]))
-        _scratch_in(nearest).cleanup()
+        TemporaryDirectory(prefix=_scratch_name(""), dir=nearest).cleanup()
 
 
 @contextmanager
@@ -30,26 +32,43 @@ def staging(folder: Path, last: str = "") -> Iterator[Path]:
     """
     with _explained(folder):
         folder.mkdir(parents=True, exist_ok=True)
-        with _scratch_in(folder) as scratch:
+        with TemporaryDirectory(prefix=_scratch_name(last), dir=folder) as scratch:
             yield Path(scratch)
-            files = sorted(Path(scratch).iterdir(), key=lambda file: file.name == last)
+            files = sorted(
+                filter(Path.is_file, Path(scratch).rglob("*")), key=lambda f: f.name == last
+            )
             for file in files:
                 with file.open("rb+") as written:
                     os.fsync(written.fileno())
             for file in files:
-                file.replace(folder / file.name)
+                target = folder / file.relative_to(scratch)
+                target.parent.mkdir(parents=True, exist_ok=True)
+                file.replace(target)
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a scratch file. If all goes well, it then replaces `path`."""
     target = path.resolve()
-    with staging(target.parent) as scratch:
+    with staging(target.parent, target.name) as scratch:
         yield scratch / target.name
 
 
-def _scratch_in(folder: Path) -> TemporaryDirectory[str]:
-    return TemporaryDirectory(prefix=".rarebird-", dir=folder)
+def write_text(path: Path, text: str) -> None:
+    with replacing(path) as scratch:
+        scratch.write_text(text, encoding="utf-8")
+
+
+def discard_scratch(path: Path) -> None:
+    """Delete what killed writes of a file, or of a folder of files, left behind."""
+    target = path.resolve()
+    folder, name = (target, "") if target.is_dir() else (target.parent, target.name)
+    for scratch in folder.glob(f"{_scratch_name(name)}*"):
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _scratch_name(file_name: str) -> str:
+    return f".rarebird-{zlib.crc32(os.fsencode(file_name)):08x}-"
 
 
 @contextmanager

@@ -1,25 +1,55 @@
 """Rows of text files, with errors that name the file and the line."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
 
 Raw = TypeVar("Raw")
 Row = TypeVar("Row")
 
-_LARGEST_NUMBER = 1e9
+LARGEST_NUMBER = 1e9
+_HEAD, _PART = 2**16, 2**24
+
+
+def check_size(path: Path) -> None:
+    remedy = "Split it, or use a GeoPackage."
+    limits.refuse_past(limits.FILE_BYTES, path.stat().st_size, "bytes", path, remedy)
+
+
+def read_bytes(path: Path) -> bytes:
+    with _explained(path):
+        check_size(path)
+        return path.read_bytes()
 
 
 def read_text(path: Path) -> str:
-    try:
+    with _explained(path):
+        check_size(path)
         return path.read_text(encoding="utf-8-sig")
-    except OSError as error:
-        raise RarebirdError(f"Can't read {path}: {error.strerror}.") from error
-    except UnicodeDecodeError as error:
-        raise RarebirdError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def head(path: Path) -> str:
+    """Enough of a file's start to tell its format by."""
+    with _explained(path), path.open(encoding="utf-8-sig", errors="replace") as file:
+        return file.read(_HEAD)
+
+
+def count_marks(path: Path, marks: Sequence[bytes]) -> list[int]:
+    """How often each occurs, up to the limit on boxes, without holding the file in memory."""
+    counts, before = [0] * len(marks), b""
+    with _explained(path), path.open("rb") as file:
+        check_size(path)
+        while max(counts) <= limits.BOXES and (part := file.read(_PART)):
+            for n, mark in enumerate(marks):
+                join = before[len(before) - len(mark) + 1 :] + part[: len(mark) - 1]
+                counts[n] += part.count(mark) + join.count(mark)
+            before = part
+    return counts
 
 
 def numbered_lines(path: Path) -> list[tuple[int, str]]:
@@ -48,7 +78,17 @@ def numbers(fields: Iterable[str]) -> list[float]:
             value = float(field)
         except (TypeError, ValueError):
             value = math.nan
-        if not abs(value) < _LARGEST_NUMBER:
+        if not abs(value) < LARGEST_NUMBER:
             raise ValueError(f"expected a number such as 12.5, not {str(field)[:40]!r}")
         values.append(value)
     return values
+
+
+@contextmanager
+def _explained(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise RarebirdError(f"Can't read {path}: {error.strerror}.") from error
+    except UnicodeDecodeError as error:
+        raise RarebirdError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error

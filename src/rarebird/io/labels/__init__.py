@@ -1,92 +1,110 @@
-"""Reading labels. To add a format, write a module like `dota.py` and list it in `FORMATS`."""
+"""Reading labels. To add a format, write a module like `nwpu.py` and list it in `_formats`."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 
+from rarebird.core.address import Address, Url, as_path
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
-from rarebird.io.images import IMAGE_SUFFIXES, visible_files
-from rarebird.io.labels import dota, hrsc, nwpu
-from rarebird.io.labels.pairing import pair_with_images
-from rarebird.io.text import numbered_lines
+from rarebird.io.folders import visible_entries, visible_files
+from rarebird.io.labels import coco, cvat, dota, hrsc, label_studio, labelme, nwpu, voc
+from rarebird.io.labels.archive import unpacked
+from rarebird.io.labels.choosing import check_count, read_best
+from rarebird.io.labels.map_layer import MapLayers
+from rarebird.io.labels.nearby import Album, ImageFinder
+from rarebird.io.labels.pairing import join_sheets
+from rarebird.io.labels.yolo import YAML_SUFFIXES, Yolo
+from rarebird.io.layers import table, task1
+from rarebird.io.sheet import Format, Sheet
 
 log = logging.getLogger(__name__)
 
 
-class Format(Protocol):
-    NAME: str
-    SUFFIX: str
-    UPRIGHT: bool
+@dataclass(frozen=True, eq=False)
+class LabelSet:
+    labels: Labels
+    format: str
+    files: tuple[Path, ...]
+    unlabelled: tuple[Address, ...]
+    """Images beside the labelled ones, or in `images`, that the labels do not speak of."""
 
-    def recognises(self, file: Path) -> bool: ...
-
-    def read(self, file: Path, image: str) -> Iterator[Label]: ...
-
-
-FORMATS: tuple[Format, ...] = (dota, hrsc, nwpu)  # oriented first: the first found is used
-
-_NOT_LABELS = {"readme", "license", "licence", "classes", "notes"}
+    @property
+    def empty(self) -> list[str]:
+        """The images that are labelled as holding nothing."""
+        return [name for name, rows in self.labels.rows_by_image().items() if not len(rows)]
 
 
-def read_labels(path: Path, images: Path | None = None, *, in_depth: bool = True) -> Labels:
-    """Read a label file, or a folder of them, and find the images beside it or in `images`."""
+def read_labels(path: Path, images: Path | Url | None = None, *, in_depth: bool = True) -> Labels:
+    return read_label_set(path, images, in_depth=in_depth).labels
+
+
+def read_label_set(
+    path: Path,
+    images: Path | Url | None = None,
+    layer: str | None = None,
+    class_field: str | None = None,
+    *,
+    in_depth: bool = True,
+) -> LabelSet:
+    """Read a label file, a folder or a zip, and find the images beside it or in `images`."""
     if not path.exists():
         raise RarebirdError(f"There are no labels at {path}. Check the path.")
-    label_format, files = _find_label_files(path, in_depth)
-    pairs = pair_with_images(files, path, images)
-    rows = [row for file, (name, _) in pairs.items() for row in label_format.read(file, name)]
-    return Labels.from_rows(rows, dict(pairs.values()), upright=label_format.UPRIGHT)
+    is_zip = path.suffix.lower() == ".zip" and path.is_file()
+    finder = ImageFinder.within(images, also=path.absolute().parent if is_zip else None)
+    root = unpacked(path) if is_zip else path
+    layers = MapLayers(finder, layer, class_field, folder=root if root.is_dir() else None)
+    formats = _formats(layers)
+    if path.suffix.lower() in YAML_SUFFIXES:
+        root, formats = path.parent, (Yolo(path),)
+    files = [root]
+    if root.is_dir():
+        files = list(visible_files(root)) if in_depth else visible_entries(root)
+    chosen, sheets = read_best(root, files, formats)
+
+    if (layer or class_field) and chosen is not layers:
+        raise RarebirdError(f"--layer and --class-field are for map layers, not {chosen.NAME}.")
+    if skipped := sum(sheet.skipped for sheet in sheets):
+        log.warning("Left out %d points, lines or masks, which have no box.", skipped)
+    if chosen is layers and finder.given:  # a layer speaks of all the ground that it is given
+        blank = Sheet(path, (), [], is_partial=True)
+        sheets += [blank._replace(references=(i.name,), image=i) for i in finder.given.images]
+    labels = join_sheets(sheets, finder)
+    is_for_one = root.is_file() and len(labels.images) == 1
+    unlabelled = () if is_for_one else _unlabelled(labels, finder)
+    return LabelSet(labels, chosen.NAME, tuple(dict.fromkeys(s.file for s in sheets)), unlabelled)
 
 
-def _find_label_files(path: Path, in_depth: bool) -> tuple[Format, list[Path]]:
-    """One format, and all its files, so that a bad one is reported and not passed over."""
+def read_detections(path: Path, images: Mapping[str, Address | None] = {}) -> Labels:
+    """What `detect` wrote, under its names. Shapes that lie in `images` may have been edited."""
+    if not path.exists():
+        raise RarebirdError(f"There are no detections at {path}. Check the path.")
+    layers = MapLayers(ImageFinder(Album(filter(None, images.values()))), as_detections=True)
+    formats: tuple[Format, ...] = (table, layers, task1)
+    kind = next((each for each in formats if path.suffix.lower() in each.SUFFIXES), None)
     files = [path]
     if path.is_dir():
-        files = [file for file in visible_files(path) if file.stem.lower() not in _NOT_LABELS]
-        files = [file for file in files if in_depth or file.parent == path]
-    sets: dict[tuple[Path, str], Format] = {}  # by folder and suffix
-    for each in FORMATS:
-        for file in files:
-            if _set_of(file) not in sets and _may_hold(file, each) and each.recognises(file):
-                sets[_set_of(file)] = each
-    if not sets:
-        raise _no_labels(path, files)
-
-    chosen = min(sets.values(), key=FORMATS.index)
-    for (folder, _), other in sets.items():
-        if other is not chosen:
-            log.info("Using the %s labels, not the %s ones in %s", chosen.NAME, other.NAME, folder)
-    # Empty or unreadable files count too, if they lie where labels would.
-    names = {folder.name for (folder, _), each in sets.items() if each is chosen}
-    files = [f for f in files if _may_hold(f, chosen) and sets.get(_set_of(f), chosen) is chosen]
-    taken = [f for f in files if _set_of(f) in sets or f.parent.name in names or _has_image(f)]
-    if len(taken) < len(files):
-        example = min(set(files) - set(taken))
-        log.warning("Passed over files that hold no %s labels, such as %s", chosen.NAME, example)
-    return chosen, taken
+        kind, files = task1, [file for file in visible_entries(path) if task1.recognises(file)]
+    if not (kind and files) or (kind is task1 and not task1.recognises(files[0])):
+        raise RarebirdError(
+            f"Can't read detections from {path}. Give a .gpkg, .geojson or .csv file, or a folder "
+            f"of {task1.PREFIX}*.txt files, as `rarebird detect` writes them."
+        )
+    check_count(files, kind.MARKS, path)
+    rows_of: dict[str, list[Label]] = {}
+    for sheet in (sheet for file in files for sheet in kind.read(file)):
+        rows_of.setdefault(sheet.references[0], []).extend(sheet.rows)
+    return Labels.from_rows(rows_of)
 
 
-def _set_of(file: Path) -> tuple[Path, str]:
-    return file.parent, file.suffix.lower()
+def _formats(layers: MapLayers) -> tuple[Format, ...]:
+    """Of two sets in a folder that are equally good, the first is used."""
+    return task1, dota, hrsc, voc, cvat, labelme, label_studio, coco, Yolo(), nwpu, layers, table
 
 
-def _has_image(file: Path) -> bool:
-    return any(file.with_suffix(suffix).exists() for suffix in IMAGE_SUFFIXES)
-
-
-def _may_hold(file: Path, label_format: Format) -> bool:
-    return file.suffix.lower() == label_format.SUFFIX
-
-
-def _no_labels(path: Path, files: list[Path]) -> RarebirdError:
-    known = ", ".join(f"{each.NAME} ({each.SUFFIX})" for each in FORMATS)
-    for file in files:
-        if any(_may_hold(file, each) for each in FORMATS) and (lines := numbered_lines(file)):
-            number, line = lines[0]
-            return RarebirdError(
-                f"{file}, line {number}: {line[:60]!r} is not a box. rarebird reads {known} "
-                "labels; a DOTA row is 'x1 y1 x2 y2 x3 y3 x4 y4 class'."
-            )
-    return RarebirdError(f"No boxes in {path}. rarebird reads {known} labels.")
+def _unlabelled(labels: Labels, finder: ImageFinder) -> tuple[Address, ...]:
+    known = {as_path(image) for image in labels.images.values() if image}
+    folders = sorted({path.parent for path in known})
+    albums = [finder.given] if finder.given else map(finder.album, folders)
+    return tuple(image for album in albums for image in album.images if as_path(image) not in known)

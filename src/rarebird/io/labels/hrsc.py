@@ -2,18 +2,16 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from xml.etree import ElementTree
+from xml.etree.ElementTree import Element
 
-import numpy as np
-
-from rarebird.core.boxes import to_corners
-from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label
-from rarebird.io.text import numbers, parse_rows, read_text
+from rarebird.io.markup import read_xml, root_tag
+from rarebird.io.sheet import Sheet, is_true, stated_size, turned
+from rarebird.io.text import numbers, parse_rows
 
 NAME = "HRSC2016"
-SUFFIX = ".xml"
-UPRIGHT = False
+SUFFIXES = (".xml",)
+MARKS = (b"<HRSC_Object>",)
 
 # By the last digits of `Class_ID`. Ships too rare for a class of their own go to their parent's.
 _CLASS_IDS = {
@@ -44,27 +42,19 @@ _BOX = ("mbox_cx", "mbox_cy", "mbox_w", "mbox_h", "mbox_ang")
 
 
 def recognises(file: Path) -> bool:
-    return b"<HRSC_Image" in file.read_bytes()
+    return root_tag(file) == "HRSC_Image"
 
 
-def read(file: Path, image: str) -> Iterator[Label]:
-    def parse(ship: ElementTree.Element) -> Label:
-        box = numbers(ship.findtext(field, "") for field in _BOX)
-        class_id = ship.findtext("Class_ID", "").strip()
-        if class_id not in _NAMES:
-            raise ValueError(f"expected a Class_ID such as 100000001, not {class_id[:40]!r}")
-        difficult = ship.findtext("difficult", "0").strip() == "1"
-        return Label(
-            image, _NAMES[class_id], to_corners(np.array([box])).ravel().tolist(), difficult
-        )
+def read(file: Path) -> Iterator[Sheet]:
+    root = read_xml(file)
+    rows = parse_rows(file, enumerate(root.iter("HRSC_Object"), start=1), _parse, "object")
+    size = stated_size(root.findtext("Img_SizeWidth"), root.findtext("Img_SizeHeight"))
+    yield Sheet(file, (file.stem,), list(rows), size)
 
-    text = read_text(file).lstrip()
-    if "<!ENTITY" in text:
-        raise RarebirdError(f"{file} defines XML entities, which are not read. Remove them.")
-    try:
-        root = ElementTree.fromstring(text)
-    except ElementTree.ParseError as error:
-        raise RarebirdError(f"{file} is not whole XML: {error}. Copy it again.") from error
-    if root.tag != "HRSC_Image":
-        raise RarebirdError(f"{file} is not HRSC2016 XML, as its neighbours are. Move it away.")
-    return parse_rows(file, enumerate(root.iter("HRSC_Object"), start=1), parse, "object")
+
+def _parse(ship: Element) -> Label:
+    points = turned(*numbers(ship.findtext(field, "") for field in _BOX))
+    class_id = ship.findtext("Class_ID", "").strip()
+    if class_id not in _NAMES:
+        raise ValueError(f"expected a Class_ID such as 100000001, not {class_id[:40]!r}")
+    return Label(_NAMES[class_id], points, is_true(ship.findtext("difficult")))

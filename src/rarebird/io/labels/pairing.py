@@ -1,83 +1,106 @@
-"""Which image a label file speaks of."""
+"""From sheets to one table: each gets its image, a name of its own, and that image's pixels."""
 
-from collections import defaultdict
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
 from os.path import commonpath
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
+import numpy as np
+
+from rarebird.core.address import Address, as_path
 from rarebird.core.errors import RarebirdError
-from rarebird.io.images import IMAGE_SUFFIXES, images_in, without_suffix
+from rarebird.core.labels import Label, Labels
+from rarebird.io.labels.nearby import ImageFinder
+from rarebird.io.rasters.dataset import turn_of_photo
+from rarebird.io.rasters.finding import without_suffix
+from rarebird.io.rasters.raster import read_scene
+from rarebird.io.sheet import Sheet
 
-_IMAGE_FOLDERS = ("images", "positive image set", "AllImages")  # DOTA's, NWPU's, HRSC's
+log = logging.getLogger(__name__)
 
-
-def pair_with_images(
-    label_files: list[Path], root: Path, images: Path | None
-) -> dict[Path, tuple[str, Path | None]]:
-    """For each label file under `root`, a name for its image, and the image's file if found.
-
-    An image has the stem of its label file. It is looked for in `images`, or else beside the label
-    file or its folder, and in an `images` folder next to either.
-    """
-    if images and images.is_file() and len(label_files) == 1:
-        return {label_files[0]: (images.name, images)}
-    given = _by_stem(list(images_in(images).values())) if images else None
-    nearby: dict[Path, dict[str, list[Path]]] = {}
-    found: dict[Path, Path | None] = {}
-    for file in label_files:
-        if given is None and file.parent not in nearby:
-            nearby[file.parent] = _images_near(file.absolute().parent)
-        candidates = (nearby[file.parent] if given is None else given).get(file.stem, [])
-        found[file] = _nearest(file, candidates)
-
-    names = {file: image.name if image else file.stem for file, image in found.items()}
-    if len({without_suffix(name) for name in names.values()}) < len(names):
-        names = _names_with_folders(found, root)
-    return {file: (names[file], found[file]) for file in label_files}
+# By EXIF orientation: whether x, and whether y, runs backwards once the axes are swapped.
+_SIDEWAYS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, True)}
 
 
-def _images_near(folder: Path) -> dict[str, list[Path]]:
-    places = [parent / name for parent in (folder.parent, folder) for name in _IMAGE_FOLDERS]
-    found: dict[str, list[Path]] = {}
-    # Later places are nearer, and win.
-    for place in filter(Path.is_dir, [folder.parent, *places, folder]):
-        files = sorted(file for file in place.iterdir() if file.suffix.lower() in IMAGE_SUFFIXES)
-        found |= _by_stem(files)
-    return found
+def join_sheets(sheets: Sequence[Sheet], finder: ImageFinder) -> Labels:
+    only = finder.given.images if finder.given else []
+    if len({sheet.references for sheet in sheets}) == len(only) == 1:
+        found: list[Address | None] = [only[0]] * len(sheets)
+    else:
+        found = [sheet.image or finder.find(sheet.file, sheet.references) for sheet in sheets]
+    pairs = [(sheet._replace(image=image)) for sheet, image in zip(sheets, found, strict=True)]
+    _check_fractions(pairs)
 
-
-def _by_stem(images: list[Path]) -> dict[str, list[Path]]:
-    """Tools name the labels of `a.png` either `a.txt` or `a.png.txt`."""
-    found = defaultdict(list)
-    for image in images:
-        found[image.stem].append(image)
-        found[image.name].append(image)
-    return dict(found)
-
-
-def _nearest(label_file: Path, candidates: list[Path]) -> Path | None:
-    """Of images with one stem, the one that shares most folder names with the label file."""
-    folders = set(label_file.absolute().parent.parts)
-    shared = [len(folders & set(image.absolute().parent.parts)) for image in candidates]
-    best = [image for image, count in zip(candidates, shared, strict=True) if count == max(shared)]
-    if len(best) > 1:
-        raise RarebirdError(
-            f"{label_file} could belong to {best[0]} or to {best[1]}. Name the right one with "
-            "--images, or move the other away."
-        )
-    return best[0] if best else None
-
-
-def _names_with_folders(found: dict[Path, Path | None], root: Path) -> dict[Path, str]:
-    """Names for sets such as `train/` and `val/`, whose images have equal stems."""
-    owners: dict[Path, Path] = {}
-    for file, image in found.items():
-        if image and owners.setdefault(image, file) != file:
+    rows_of: dict[str, list[Label]] = {}
+    owners: dict[str, Sheet] = {}
+    for name, sheet in zip(_names(pairs), map(_in_pixels, pairs), strict=True):
+        if name in owners and not sheet.is_partial:
             raise RarebirdError(
-                f"{owners[image]} and {file} both label {image}. "
-                "Give the folder of the labels that you mean."
+                f"{owners[name].file} and {sheet.file} both label {sheet.image or name}. "
+                "Give only the labels that you mean."
             )
-    top = commonpath([root.absolute(), *(image.absolute() for image in owners)])
-    return {
-        file: (image or file.with_suffix("")).absolute().relative_to(top).as_posix()
-        for file, image in found.items()
-    }
+        owners[name] = sheet
+        rows_of.setdefault(name, []).extend(sheet.rows)
+    labels = Labels.from_rows(rows_of, {name: sheet.image for name, sheet in owners.items()})
+    return replace(labels, sizes={name: sheet.size for name, sheet in owners.items() if sheet.size})
+
+
+def _names(sheets: Sequence[Sheet]) -> list[str]:
+    """File names; with their folders for sets such as `train/` and `val/`, whose stems recur."""
+    paths = [as_path(sheet.image) if sheet.image else _supposed(sheet) for sheet in sheets]
+    if len({without_suffix(path.name) for path in set(paths)}) == len(set(paths)):
+        return [path.name for path in paths]
+    top = commonpath([path.parent for path in paths])
+    return [path.relative_to(top).as_posix() for path in paths]
+
+
+def _supposed(sheet: Sheet) -> Path:
+    """Where a missing image would be."""
+    parts = PurePosixPath(sheet.references[0]).parts or ("unnamed",)
+    return sheet.file.absolute().parent.joinpath(*(p for p in parts if p.strip("/.")))
+
+
+def _check_fractions(sheets: Sequence[Sheet]) -> None:
+    relative = [sheet for sheet in sheets if sheet.in_fractions and sheet.rows]
+    lost = [sheet for sheet in relative if not sheet.image]
+    if lost and len(lost) == len(relative):
+        raise RarebirdError(
+            f"{lost[0].file} gives shares of an image's size, but its image was not found. "
+            "Give the images with --images."
+        )
+    if lost:
+        log.warning("Left out %d files that have no image, such as %s", len(lost), lost[0].file)
+
+
+def _in_pixels(sheet: Sheet) -> Sheet:
+    if sheet.in_fractions and sheet.rows:
+        if not sheet.image:
+            return sheet._replace(rows=[])
+        scene = read_scene(sheet.image, sheet.image.name)
+        return _mapped(sheet, np.diag([scene.width, scene.height]), (0, 0))
+    is_photo = isinstance(sheet.image, Path) and sheet.image.suffix.lower() in (".jpg", ".jpeg")
+    if sheet.size and is_photo and isinstance(sheet.image, Path):
+        return _as_shown(sheet, sheet.image, sheet.size)
+    return sheet
+
+
+def _as_shown(sheet: Sheet, photo: Path, stated: tuple[int, int]) -> Sheet:
+    """A tool that ignored the photo's EXIF turn gives itself away by the size that it states."""
+    backwards = _SIDEWAYS.get(turn_of_photo(photo))
+    if backwards is None or stated[0] == stated[1]:
+        return sheet
+    scene = read_scene(photo, photo.name)
+    shown = scene.width, scene.height
+    if stated != shown[::-1]:
+        return sheet
+    swap = np.array([[0, 1], [1, 0]]) * np.where(backwards, -1, 1)
+    return _mapped(sheet, swap, tuple(np.multiply(backwards, shown)))._replace(size=shown)
+
+
+def _mapped(sheet: Sheet, matrix: np.ndarray, shift: tuple[float, ...]) -> Sheet:
+    rows = [
+        row._replace(points=(np.reshape(row.points, (-1, 2)) @ matrix + shift).ravel().tolist())
+        for row in sheet.rows
+    ]
+    return sheet._replace(rows=rows)

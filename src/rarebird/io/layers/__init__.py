@@ -1,16 +1,15 @@
-"""Files of detections: CSV, GeoJSON, GeoPackage and DOTA Task 1."""
+"""Files of boxes on a map or in a table: GeoPackage, GeoJSON, CSV and DOTA Task 1."""
 
 from collections.abc import Sequence
 from pathlib import Path
 
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
-from rarebird.core.labels import Labels
 from rarebird.io.layers import table, task1, vector
+from rarebird.io.layers.columns import Layer
 from rarebird.io.output import check_writable
 
 _WRITERS = {".gpkg": vector.write_geopackage, ".geojson": vector.write_geojson, ".csv": table.write}
-_READERS = {".gpkg": vector.read, ".geojson": vector.read, ".csv": table.read}
 
 
 def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota: bool) -> None:
@@ -32,18 +31,4 @@ def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota
 
 def write_detections(found: Detections, path: Path, dota: bool = False) -> None:
     check_output(path, found.classes, [scene.name for scene in found.scenes], dota)
-    (task1.write if dota else _WRITERS[path.suffix.lower()])(found, path)
-
-
-def read_detections(path: Path) -> Labels:
-    if not path.exists():
-        raise RarebirdError(f"There are no detections at {path}. Check the path.")
-    read = _READERS.get(path.suffix.lower())
-    if path.is_dir() or (not read and path.name.startswith(task1.PREFIX)):
-        read = task1.read
-    if not read:
-        raise RarebirdError(
-            f"Can't read detections from {path}. Give a {', '.join(_READERS)} file, "
-            "or a folder of DOTA Task 1 files."
-        )
-    return Labels.from_rows(read(path), {})
+    (task1.write if dota else _WRITERS[path.suffix.lower()])(Layer.of_detections(found), path)

@@ -6,27 +6,32 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
 
-from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label
-from rarebird.io.images import without_suffix
-from rarebird.io.layers.columns import CORNERS, to_columns
+from rarebird.io.layers.columns import Layer
 from rarebird.io.output import staging
+from rarebird.io.rasters.finding import without_suffix
+from rarebird.io.sheet import Sheet, sheets_by_image
 from rarebird.io.text import numbered_lines, numbers, parse_rows
 
+NAME = "DOTA Task 1"
+SUFFIXES = (".txt",)
+MARKS = (b"\n", b"\r")
 PREFIX = "Task1_"
+
 _PATTERN = f"{PREFIX}*.txt"
 _NOT_IN_FILE_NAMES = re.compile(r'[%/\\:*?"<>|\x00-\x1f]')
 
 
-def write(found: Detections, folder: Path) -> None:
+def write(layer: Layer, folder: Path) -> None:
+    stems = {name: without_suffix(name) for name in layer.scenes}
     with staging(folder) as scratch:
-        for class_id, class_name in enumerate(found.classes):
-            columns = to_columns(found[found.class_ids == class_id])
-            images = map(without_suffix, columns["image"])
-            rows = zip(images, *(columns[name] for name in ("score", *CORNERS)), strict=True)
-            text = "".join(" ".join(map(str, row)) + "\n" for row in rows)
-            (scratch / _file_name(class_name)).write_text(text, encoding="utf-8")
+        for class_name in layer.classes:
+            its = layer.labels[layer.labels.class_names == class_name]
+            rows = zip(its.image_names, its.scores.round(6), its.corners.round(2), strict=True)
+            with (scratch / _file_name(class_name)).open("w", encoding="utf-8") as file:
+                for image, score, corners in rows:
+                    print(stems[image], score, *corners.ravel().tolist(), file=file)
 
 
 def check_replaceable(folder: Path, classes: Sequence[str], images: Sequence[str]) -> None:
@@ -42,22 +47,21 @@ def check_replaceable(folder: Path, classes: Sequence[str], images: Sequence[str
         )
 
 
-def read(path: Path) -> Iterator[Label]:
-    """From a folder of these files, or from one."""
-    files = sorted(path.glob(_PATTERN)) if path.is_dir() else [path]
-    if not files:
-        raise RarebirdError(f"No {_PATTERN} in {path}. Give the file or folder that detect wrote.")
-    for file in files:
-        class_name = unquote(file.stem.removeprefix(PREFIX))
-        yield from parse_rows(file, numbered_lines(file), partial(_parse, class_name))
+def recognises(file: Path) -> bool:
+    return file.match(_PATTERN)
 
 
-def _parse(class_name: str, line: str) -> Label:
+def read(file: Path) -> Iterator[Sheet]:
+    parse = partial(_parse, unquote(file.stem.removeprefix(PREFIX)))
+    return sheets_by_image(file, parse_rows(file, numbered_lines(file), parse), is_detected=True)
+
+
+def _parse(class_name: str, line: str) -> tuple[str, Label]:
     image, *values = line.rsplit(maxsplit=9)
     if len(values) < 9:
         raise ValueError("expected 'image score x1 y1 x2 y2 x3 y3 x4 y4'")
     score, *corners = numbers(values)
-    return Label(image, class_name, corners, score=score)
+    return image, Label(class_name, corners, score=score)
 
 
 def _file_name(class_name: str) -> str:

@@ -1,49 +1,58 @@
-"""Detections as a GeoPackage or GeoJSON."""
+"""Writing a GeoPackage or GeoJSON."""
 
 import logging
+import os
 import shutil
 import sqlite3
 import warnings
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from rarebird.core.detections import Detections
+from rarebird.core.arrays import Shapes
 from rarebird.core.errors import RarebirdError
-from rarebird.core.labels import Label
-from rarebird.core.scene import LON_LAT
-from rarebird.io.layers.columns import from_rows, located_rows, to_columns
+from rarebird.core.location import LON_LAT, is_in_degrees, near_longitude
+from rarebird.io.layers.columns import Layer
+from rarebird.io.layers.features import plainly_named
+from rarebird.io.layers.style import add_style
 from rarebird.io.output import replacing
 
 log = logging.getLogger(__name__)
 
-LAYER = "detections"
 
-
-def write_geopackage(found: Detections, path: Path) -> None:
-    """In the scenes' CRS; longitude and latitude if they differ; pixels if none has one.
+def write_geopackage(layer: Layer, path: Path) -> None:
+    """In the scenes' CRS; in degrees if they differ; as a GIS lays them if none has one.
 
     The file's other layers and its styles are kept.
     """
-    systems = {scene.location.crs for scene in found.scenes if scene.location}
-    if systems:
-        crs = systems.pop() if len(systems) == 1 else "EPSG:4326"
-        _write(found, path, _polygons_on_map(found, crs), driver="GPKG", crs=crs)
-    else:
-        # QGIS lays an image with no georeference below the x axis.
-        _write(found, path, shapely.polygons(found.corners * (1, -1)), driver="GPKG")
+    check_geopackage_writable(path)
+    systems = {scene.frame.crs for scene in layer.scenes.values() if scene.location}
+    crs = LON_LAT if len(systems) > 1 else next(iter(systems), None)
+    with replacing(path) as scratch:
+        if path.exists() and path.stat().st_size:
+            shutil.copyfile(path, scratch)
+        _write(layer, scratch, _polygons(layer, crs), driver="GPKG", crs=crs)
+        try:
+            with closing(sqlite3.connect(scratch)) as file, file:
+                _check_whole(file, layer)
+                add_style(file, layer.name, layer.classes)
+        except sqlite3.Error as error:
+            raise OSError(str(error)) from error
 
 
-def write_geojson(found: Detections, path: Path) -> None:
+def write_geojson(layer: Layer, path: Path) -> None:
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "8"}
-    polygons = _polygons_on_map(found, LON_LAT)
-    _write(found, path, polygons, driver="GeoJSON", crs="EPSG:4326", layer_options=options)
+    with replacing(path) as scratch:
+        polygons = _polygons(layer, LON_LAT)
+        _write(layer, scratch, polygons, driver="GeoJSON", crs=LON_LAT, layer_options=options)
+        with scratch.open("rb") as file:  # GDAL does not notice if its last bytes fail
+            file.seek(max(0, file.seek(0, os.SEEK_END) - 16))
+            if not file.read().replace(b"\r", b"").endswith(b"\n]\n}\n"):
+                raise OSError("the file was cut off, as by a full disk")
 
 
 def check_geopackage_writable(path: Path) -> None:
@@ -61,66 +70,47 @@ def check_geopackage_writable(path: Path) -> None:
         ) from error
 
 
-def read(path: Path) -> Iterator[Label]:
-    try:
-        with _plainly_named(path, with_content=True) as file:
-            layer = LAYER if LAYER in pyogrio.list_layers(file)[:, 0] else 0
-            about, ids, _, columns = pyogrio.raw.read(
-                file, layer=layer, read_geometry=False, return_fids=True, datetime_as_string=True
-            )
-    except (DataSourceError, DataLayerError) as error:
-        raise RarebirdError(
-            f"Can't read {path} as a map layer. It may be cut off or damaged: run detect again."
-        ) from error
-    if not len(ids):  # GeoJSON with no features has no columns either
-        return iter(())
-    rows = zip(ids, zip(*columns, strict=True), strict=False)
-    return from_rows(path, list(about["fields"]), rows, "feature")
-
-
-def _polygons_on_map(found: Detections, crs: str) -> np.ndarray:
-    """A box in a scene that is not located gets no geometry: pixels are not degrees."""
-    polygons, corners = np.full(len(found), None), found.corners
-    for location, rows in located_rows(found):
-        polygons[rows] = shapely.polygons(location.to_map(corners[rows], crs))
+def _polygons(layer: Layer, crs: str | None) -> Shapes:
+    """On a map, a box in a scene that is not located gets no shape: pixels are not degrees."""
+    polygons = np.full(len(layer.labels), None)
+    for scene, rows in layer.parts():
+        if scene.location or not crs:
+            points = scene.frame.to_map(layer.labels.corners[rows], crs)
+            if is_in_degrees(crs):
+                points = near_longitude(points, points[:, :1, 0])
+            polygons[rows] = shapely.polygons(points)
     if unplaced := int(shapely.is_missing(polygons).sum()):
         log.warning(
-            "%d finds are in images with no georeference, so they have pixel columns but no shape. "
-            "To draw them, write those images' finds to a .gpkg of their own.",
+            "%d boxes are in images with no georeference, so they have pixel columns but no shape. "
+            "To draw them, write those images' boxes to a .gpkg of their own.",
             unplaced,
         )
     return polygons
 
 
-def _write(found: Detections, path: Path, polygons: np.ndarray, **options: object) -> None:
-    columns = to_columns(found)
-    keeps_layers = options["driver"] == "GPKG" and path.exists() and path.stat().st_size > 0
-    with (
-        replacing(path) as scratch,
-        _plainly_named(path, with_content=keeps_layers) as file,
-        warnings.catch_warnings(),
-    ):
-        warnings.filterwarnings("ignore", message="'crs' was not provided")
+def _write(layer: Layer, file: Path, polygons: Shapes, **options: object) -> None:
+    columns = layer.columns()
+    with plainly_named(file) as plain, warnings.catch_warnings(action="ignore"):
         try:
             pyogrio.raw.write(
-                file,
+                plain,
                 shapely.to_wkb(shapely.orient_polygons(polygons)),
                 list(columns.values()),
                 list(columns),
-                layer=LAYER,
+                layer=layer.name,
                 geometry_type="Polygon",
+                promote_to_multi=False,
                 **options,
             )
         except (DataSourceError, DataLayerError) as error:
-            raise OSError(str(error)) from error
-        shutil.move(file, scratch)
+            raise OSError(str(error).partition("failed: ")[2][:200] or str(error)[:200]) from error
+        shutil.move(plain, file)
 
 
-@contextmanager
-def _plainly_named(path: Path, with_content: bool) -> Iterator[Path]:
-    """A stand-in for `path`, because pyogrio reads `!` and `;` in a name as parts of a URI."""
-    with TemporaryDirectory(prefix="rarebird-") as folder:
-        file = Path(folder) / f"layer{path.suffix.lower()}"
-        if with_content:
-            shutil.copyfile(path, file)
-        yield file
+def _check_whole(file: sqlite3.Connection, layer: Layer) -> None:
+    """GDAL builds the spatial index last, and does not say if the disk then fills."""
+    rows = f'SELECT count(*), count(geom) FROM "{layer.name}"'
+    count, shapes = file.execute(rows).fetchone()
+    (indexed,) = file.execute(f'SELECT count(*) FROM "rtree_{layer.name}_geom_rowid"').fetchone()
+    if (count, indexed) != (len(layer.labels), shapes):
+        raise OSError("the file was cut off, as by a full disk")

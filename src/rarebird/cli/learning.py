@@ -1,30 +1,18 @@
-"""One function for each verb. Their docstrings are the help."""
+"""The verbs that make models. Their docstrings are the help."""
 
-import json as json_module
 import logging
 from pathlib import Path
 from typing import Annotated
 
-from cyclopts import App, Parameter
+from cyclopts import Parameter
 
-from rarebird import __version__, api
+from rarebird import api
 from rarebird.cli import printing
+from rarebird.cli.app import Bands, ClassField, Device, Images, Layer, Output, Values, app
 from rarebird.core.errors import require
 from rarebird.recipes.fomc.options import ClassLayer, FomcOptions, Size
 
 log = logging.getLogger(__name__)
-
-app = App(
-    name="rarebird",
-    help="Box a few objects in an aerial, satellite or radar image, and get the rest on a map.",
-    version=__version__,
-    help_format="markdown",
-    default_parameter=Parameter(negative=()),
-    suppress_keyboard_interrupt=False,
-    result_action="return_none",
-)
-
-Output = Annotated[Path, Parameter(name=["--output", "-o"])]
 
 
 @app.command(sort_key=0)
@@ -32,7 +20,7 @@ def demo(
     *,
     output: Output = Path("rarebird-demo"),
     seed: int = 0,
-    device: str | None = None,
+    device: Device = None,
     backbone: Path | None = None,
 ) -> None:
     """Learn and detect on a generated scene, in a minute or two.
@@ -40,7 +28,6 @@ def demo(
     Args:
         output: The folder for the scene, the model, the map layer and the picture.
         seed: Decides the scene and the model.
-        device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
         backbone: A folder with DINOv2's weights, in place of the download.
     """
     printing.demo(api.demo(output, seed=seed, device=device, backbone=backbone))
@@ -52,7 +39,11 @@ def learn(
     /,
     *,
     output: Output,
-    images: Path | None = None,
+    images: Images = None,
+    layer: Layer = None,
+    class_field: ClassField = None,
+    bands: Bands = None,
+    values: Values = None,
     classes: str | None = None,
     shots: int | None = None,
     complete: bool = False,
@@ -61,16 +52,15 @@ def learn(
     upright: bool = False,
     effort: api.Effort = "normal",
     seed: int = 0,
-    device: str | None = None,
+    device: Device = None,
     backbone: Path | None = None,
     fomc: Annotated[FomcOptions | None, Parameter(name="*", group="FOMC")] = None,
 ) -> None:
     """Learn to find the classes that are boxed in LABELS.
 
     Args:
-        labels: A label file, or a folder of them. A few boxes a class are enough.
+        labels: A label file or map layer, or a folder or zip of them. A few boxes will do.
         output: The folder to save the model in.
-        images: The image or folder of images, if not beside the labels.
         classes: The classes to learn, as A,B. By default, all.
         shots: Draw this many objects of each class, and learn from those alone.
         complete: Every object of these classes is boxed, so all other ground is background.
@@ -79,13 +69,16 @@ def learn(
         upright: Learn and predict axis-aligned boxes.
         effort: How many views and steps to learn from.
         seed: Decides the shots, the views and the first weights.
-        device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
         backbone: A folder with DINOv2's weights (for FOMC, a ResNet's), to spare the download.
     """
     model = api.learn(
         labels,
         output,
         images=images,
+        layer=layer,
+        class_field=class_field,
+        bands=bands,
+        values=values,
         classes=classes,
         shots=shots,
         complete=complete,
@@ -102,81 +95,17 @@ def learn(
     log.info("Saved the model in %s", output)
 
 
-@app.command(sort_key=2)
-def detect(
-    model: Path,
-    images: Annotated[list[Path], Parameter(name="IMAGE_OR_FOLDER...")],
-    /,
-    *,
-    output: Output,
-    min_score: float | None = None,
-    dota: bool = False,
-    device: str | None = None,
-) -> None:
-    """Find a model's classes in images of any size, and print the count of each.
-
-    Args:
-        model: The folder that learn wrote.
-        images: PNG, JPEG, BMP or GeoTIFF images, or folders to search in depth.
-        output: A .gpkg, .geojson or .csv file; with --dota, a folder.
-        min_score: The least score to keep, from 0 to 1. By default, each class's own threshold.
-        dota: Write DOTA Task 1 files.
-        device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
-    """
-    printing.counts(
-        api.detect(model, images, output, min_score=min_score, dota=dota, device=device)
-    )
-    log.info("Wrote %s", output)
-
-
-@app.command(sort_key=3)
-def evaluate(
-    truth: Path,
-    detections: Path,
-    /,
-    *,
-    images: Path | None = None,
-    classes: str | None = None,
-    json: bool = False,
-) -> None:
-    """Score detections against complete labels, by the rules of the DOTA devkit.
-
-    Args:
-        truth: A label file, or a folder of them.
-        detections: What detect wrote. For AP, detect with --min-score 0.01.
-        images: The image or folder of images, if not beside the labels.
-        classes: The classes to score, as A,B. By default, all those in the truth.
-        json: Print JSON in place of a table.
-    """
-    evaluation = api.evaluate(truth, detections, images=images, classes=classes)
-    if json:
-        print(json_module.dumps(evaluation.to_dict(), indent=2))
-    else:
-        printing.evaluation(evaluation)
-
-
-@app.command(sort_key=4)
-def info(model: Path, /, *, json: bool = False) -> None:
-    """Show what a model finds and how it was learned, and check that it is whole.
-
-    Args:
-        model: The folder that learn wrote.
-        json: Print JSON in place of a table.
-    """
-    card = api.info(model)
-    if json:
-        print(card.model_dump_json(indent=2))
-    else:
-        printing.model(card)
-
-
-@app.command(sort_key=5)
+@app.command(sort_key=7)
 def pretrain(
     labels: Path,
     /,
     *,
     output: Output,
-    images: Path | None = None,
+    images: Images = None,
+    layer: Layer = None,
+    class_field: ClassField = None,
+    bands: Bands = None,
+    values: Values = None,
     classes: str | None = None,
     upright: bool = False,
     size: Size | None = None,
@@ -184,15 +113,14 @@ def pretrain(
     effort: api.Effort = "normal",
     steps: int | None = None,
     seed: int = 0,
-    device: str | None = None,
+    device: Device = None,
     backbone: Path | None = None,
 ) -> None:
     """Learn common classes from complete labels, as a --base for learn. Run it again to resume.
 
     Args:
-        labels: A label file, or a folder of them, with every object of the classes boxed.
+        labels: A label file or map layer, or a folder or zip of them, with every object boxed.
         output: The folder to save the model in.
-        images: The image or folder of images, if not beside the labels.
         classes: The classes to learn, as A,B. By default, all.
         upright: Learn and predict axis-aligned boxes.
         size: By default small on a CPU, and the paper's on a GPU.
@@ -200,13 +128,16 @@ def pretrain(
         effort: How many steps to learn from.
         steps: In place of --effort's.
         seed: Decides the crops and the first weights.
-        device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
         backbone: A folder with the ResNet's weights, in place of the download.
     """
     model = api.pretrain(
         labels,
         output,
         images=images,
+        layer=layer,
+        class_field=class_field,
+        bands=bands,
+        values=values,
         classes=classes,
         upright=upright,
         size=size,
@@ -221,7 +152,7 @@ def pretrain(
     log.info("Saved the model in %s", output)
 
 
-@app.command(sort_key=6)
+@app.command(sort_key=8)
 def reproduce(
     benchmark: api.Benchmark,
     data: Path,
@@ -235,7 +166,7 @@ def reproduce(
     effort: api.Effort = "normal",
     steps: int | None = None,
     dry_run: bool = False,
-    device: str | None = None,
+    device: Device = None,
     backbone: Path | None = None,
     dinov2: Path | None = None,
 ) -> None:
@@ -253,7 +184,6 @@ def reproduce(
         effort: How many steps to learn from.
         steps: For every stage, in place of --effort's.
         dry_run: Print the plan and its cost, and do nothing.
-        device: cpu, cuda, cuda:N or mps. By default, the fastest there is.
         backbone: A folder with the ResNet's weights, in place of the download.
         dinov2: A folder with DINOv2's weights, for the quick recipe's row.
     """

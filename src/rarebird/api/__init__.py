@@ -1,0 +1,24 @@
+"""The verbs. Each imports the rows that it needs when called, so that all of them start fast."""
+
+from rarebird.api.demo import Demo, demo
+from rarebird.api.experiments import Benchmark, reproduce
+from rarebird.api.labels import LabelFormat, check, convert, evaluate
+from rarebird.api.learning import Effort, Recipe, learn, pretrain
+from rarebird.api.models import detect, info
+
+__all__ = [
+    "Benchmark",
+    "Demo",
+    "Effort",
+    "LabelFormat",
+    "Recipe",
+    "check",
+    "convert",
+    "demo",
+    "detect",
+    "evaluate",
+    "info",
+    "learn",
+    "pretrain",
+    "reproduce",
+]

@@ -1,0 +1,79 @@
+"""The verbs that use a model. Their docstrings are the help."""
+
+import logging
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+from rarebird import api
+from rarebird.cli import printing
+from rarebird.cli.app import Bands, Device, Layer, Output, Values, app
+
+log = logging.getLogger(__name__)
+
+
+@app.command(sort_key=2)
+def detect(
+    model: Path,
+    images: Annotated[list[str], Parameter(name="IMAGE_OR_FOLDER...")],
+    /,
+    *,
+    output: Output,
+    min_score: float | None = None,
+    area: Path | None = None,
+    layer: Layer = None,
+    bands: Bands = None,
+    values: Values = None,
+    dota: bool = False,
+    ray: str | None = None,
+    device: Device = None,
+) -> None:
+    """Find a model's classes in images of any size, and count them. Run it again to resume.
+
+    Args:
+        model: The folder that learn wrote.
+        images: Images, Sentinel-1 products, https:// or s3:// links, or folders to search in depth.
+        output: A .gpkg, .geojson or .csv file; with --dota, a folder.
+        min_score: The least score to keep, from 0 to 1. By default, each class's own threshold.
+        area: A map layer of the polygons to search in. Each gets its own count.
+        dota: Write DOTA Task 1 files.
+        ray: The address of a Ray cluster to search on, or local.
+    """
+    from rarebird.core.detections import SkippedImages
+
+    try:
+        found = api.detect(
+            model,
+            images,
+            output,
+            min_score=min_score,
+            area=area,
+            layer=layer,
+            bands=bands,
+            values=values,
+            dota=dota,
+            ray=ray,
+            device=device,
+        )
+    except SkippedImages as skipped:
+        printing.counts(skipped.detections)
+        log.error("Wrote %s, but %s", output, skipped)
+        raise SystemExit(3) from None
+    printing.counts(found)
+    log.info("Wrote %s", output)
+
+
+@app.command(sort_key=6)
+def info(model: Path, /, *, json: bool = False) -> None:
+    """Show what a model finds and how it was learned, and check that it is whole.
+
+    Args:
+        model: The folder that learn wrote.
+        json: Print JSON in place of a table.
+    """
+    card = api.info(model)
+    if json:
+        print(card.model_dump_json(indent=2))
+    else:
+        printing.model(card)

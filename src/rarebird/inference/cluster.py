@@ -1,0 +1,142 @@
+"""The same tiles, searched by the workers of a Ray cluster.
+
+Workers only read images. Their finds come back to the caller, who keeps the journal and merges.
+"""
+
+import logging
+import os
+import pickle
+import secrets
+import socket
+import sys
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, redirect_stdout
+from dataclasses import replace
+from functools import cache
+from importlib.util import find_spec
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from rarebird.core.detector import Detector
+from rarebird.core.errors import RarebirdError
+from rarebird.inference.tiles import Outcome, Tile, search_tiles
+
+Setup = Callable[[], tuple[Detector, int]]
+"""Makes a worker's detector, and says how many tiles it takes at once."""
+
+_MOST_TILES_A_TASK = 16
+_TASKS_A_WORKER = 4
+_CONNECT_SECONDS = 10
+_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
+# Even with its statistics off, a head that starts asks cloud providers' metadata services where it
+# is. A proxy that is no address fails those requests before any socket opens.
+_NO_REQUESTS = {"http_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}
+
+
+def check_ray(images: object) -> None:
+    if isinstance(images, np.ndarray):
+        raise RarebirdError(
+            "Ray's workers read files or links, not an array. Save it as a GeoTIFF."
+        )
+    if not (find_spec("ray") and find_spec("pyarrow")):
+        raise RarebirdError("--ray needs an extra. Run: pip install 'rarebird[ray]'")
+
+
+def search_on_ray(
+    address: str, setup: Setup, may_use_gpus: bool, tiles: Iterable[Tile]
+) -> Iterator[Outcome]:
+    portable = cache(lambda this: replace(this, raster=this.raster.anywhere()))
+    todo = [tile._replace(part_of=portable(tile.part_of)) for tile in tiles]
+    # Ray reports a lost worker on standard output, where the results go.
+    with redirect_stdout(sys.stderr), _connected(address) as (ray, environment):
+        resources = ray.cluster_resources()
+        gpus = int(resources.get("GPU", 0)) * may_use_gpus
+        workers = max(gpus or int(resources.get("CPU", 0)), 1)
+        size = min(-(-len(todo) // (workers * _TASKS_A_WORKER)), _MOST_TILES_A_TASK)
+        rest = iter(todo)
+        tasks = [
+            {"tiles": pickle.dumps(some)} for some in iter(lambda: list(islice(rest, size)), [])
+        ]
+        pool = ray.data.ActorPoolStrategy(
+            min_size=1, max_size=min(workers, len(tasks)), initial_size=min(workers, len(tasks))
+        )
+        results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(
+            _Worker,
+            fn_constructor_args=(ray.put(setup), environment),
+            compute=pool,
+            num_cpus=1,
+            num_gpus=min(gpus, 1),
+        )
+        try:
+            for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
+                for data in batch["outcomes"]:
+                    yield from pickle.loads(data)
+        except ray.exceptions.RayError as error:
+            cause = str(error).strip().splitlines()[-1]
+            raise RarebirdError(
+                f"The Ray job failed: {cause} Every node needs this version of rarebird. "
+                "Run the command again to resume."
+            ) from error
+
+
+class _Worker:
+    def __init__(self, setup: Any, environment: Mapping[str, str | None]) -> None:
+        import ray
+
+        _set(environment)
+        self._detector, self._batch = ray.get(setup)()
+
+    def __call__(self, task: dict[str, bytes]) -> dict[str, bytes]:
+        outcomes = search_tiles(self._detector, self._batch, pickle.loads(task["tiles"]))
+        return {"outcomes": pickle.dumps(list(outcomes))}
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[tuple[Any, dict[str, str | None]]]:
+    """Ray, and the variables that workers must set back. A caller's own connection is kept."""
+    is_local = address == "local"
+    wanted = _QUIET | (_private() if is_local else {})
+    before = {name: os.environ.get(name) for name in wanted}
+    _set(wanted)
+    try:
+        import ray
+        import ray.data
+
+        if ray.is_initialized():
+            _set(before)
+            yield ray, {}
+            return
+        options: dict[str, Any] = {"include_dashboard": False} if is_local else {}
+        try:
+            if address not in ("local", "auto"):  # Ray itself would keep trying for minutes
+                host, _, port = address.rpartition(":")
+                socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+            ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
+        except (OSError, ValueError, OverflowError, ray.exceptions.RayError) as error:
+            raise RarebirdError(
+                f"Can't reach Ray at {address}: {str(error).strip().splitlines()[0].rstrip('.')}. "
+                "Give the HOST:PORT that `ray start --head` printed, or `local`."
+            ) from error
+        logging.getLogger("ray.data").setLevel(logging.ERROR)
+        try:
+            yield ray, {name: before[name] for name in _NO_REQUESTS if is_local}
+        finally:
+            ray.shutdown()
+    finally:
+        _set(before)
+
+
+def _private() -> dict[str, str]:
+    """The settings of a cluster on loopback, for this user alone."""
+    token = {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
+    return token | _NO_REQUESTS | {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+
+
+def _set(variables: Mapping[str, str | None]) -> None:
+    for name, value in variables.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value

@@ -1,0 +1,107 @@
+"""From what a user names to the images that a model will search."""
+
+import logging
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from os import PathLike
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rarebird.core.address import AnyPath, to_address
+from rarebird.core.errors import RarebirdError
+from rarebird.core.polygons import Areas
+from rarebird.core.progress import each_of
+from rarebird.core.reading import Reading
+from rarebird.io.rasters.dataset import Source
+from rarebird.io.rasters.finding import find_images
+from rarebird.io.rasters.raster import Raster, check_image
+
+log = logging.getLogger(__name__)
+
+Images = AnyPath | Sequence[AnyPath] | NDArray[Any]
+Sources = Mapping[str, tuple[Source, bool]]
+"""By name: an image, and whether it was asked for by itself and not through its folder."""
+
+_MAX_ZOOM = 8.0
+
+
+def named_sources(images: Images) -> Sources:
+    if isinstance(images, np.ndarray):
+        return {"array": (images, True)}
+    is_several = isinstance(images, Iterable) and not isinstance(images, str)
+    paths = list(images) if is_several else [images]  # type: ignore[arg-type]
+    if not all(isinstance(path, str | PathLike) for path in paths):
+        raise RarebirdError("Give paths or links of images, paths of folders, or one numpy array.")
+    if not paths:
+        raise RarebirdError("There is no image to search. Give an image or a folder of them.")
+    return find_images(map(to_address, paths))  # type: ignore[arg-type]
+
+
+def reading_for(learned: Reading, asked: Reading) -> Reading:
+    """The model's, but for what the user says of these images."""
+    reading = replace(learned, bands=asked.bands, band_count=None) if asked.bands else learned
+    return replace(reading, values=asked.values or learned.values)
+
+
+def prepare(
+    sources: Sources, reading: Reading, resolution: float | None
+) -> tuple[list[tuple[Raster, float]], dict[str, str]]:
+    """Each usable image with its zoom, and why each other one is not.
+
+    One that was named is refused at once. One in a folder does not stop the rest.
+    """
+    images, failures = [], {}
+    for name, (source, is_named) in each_of("Checking", list(sources.items())):
+        try:
+            raster = check_image(source, name, reading)
+            images.append((raster, _zoom(raster, resolution)))
+        except RarebirdError as error:
+            if is_named:
+                raise
+            failures[name] = str(error)
+    _note_differences(images, reading, resolution)
+    return images, failures
+
+
+def check_areas(areas: Areas, images: Sequence[tuple[Raster, float]]) -> None:
+    """A count of 0 must not hide that nobody looked."""
+    covered = {row for raster, _ in images for row in areas.over(raster.scene).tolist()}
+    if not covered:
+        raise RarebirdError("--area lies on none of the images. Check its CRS, and theirs.")
+    if bare := [name for row, name in enumerate(areas.names) if row not in covered]:
+        log.warning("%d areas lie on no image, so they count 0. One is %r.", len(bare), bare[0])
+
+
+def _zoom(raster: Raster, learned: float | None) -> float:
+    scene = raster.scene
+    if (zoom := scene.zoom_to(learned)) > _MAX_ZOOM:
+        raise RarebirdError(
+            f"{scene.name} has {scene.resolution:.3g} m a pixel, too coarse for a model "
+            f"learned at {learned:.3g} m. Learn on images of that resolution."
+        )
+    return zoom
+
+
+def _note_differences(
+    images: Sequence[tuple[Raster, float]], reading: Reading, learned: float | None
+) -> None:
+    rasters = [raster for raster, _ in images]
+    if any((raster.scene.resolution is None) != (learned is None) for raster in rasters):
+        unknown = "The model" if learned is None else "An image"
+        log.info("%s has no ground resolution, so pixels are taken as they are.", unknown)
+    if any(abs(zoom - 1) > 0.1 for _, zoom in images):
+        log.info("Resampling to the %.3g m a pixel that the model learned at.", learned)
+    for raster in [each for each in rasters if each.survey.bands.lacks][:1]:
+        used = ", ".join(str(position + 1) for position in raster.survey.bands.positions)
+        log.warning(
+            "%s lacks the bands that the model learned from (%s), so it is searched in band %s. "
+            "Choose with --bands.",
+            *(raster.scene.name, ", ".join(reading.bands), used),
+        )
+    for raster in [each for each in rasters if each.survey.is_out_of_range][:1]:
+        log.info(
+            "The values of %s are far from those learned from, so it gets a stretch of its own.",
+            raster.scene.name,
+        )

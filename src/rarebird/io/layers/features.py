@@ -1,0 +1,169 @@
+"""Reading the polygons and columns of a GeoPackage, GeoJSON file or Shapefile."""
+
+import glob
+import shutil
+import warnings
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pyogrio
+import shapely
+from numpy.typing import NDArray
+from pyogrio.errors import DataLayerError, DataSourceError
+from pyogrio.util import vsi_path
+from pyproj import CRS
+from shapely.errors import GEOSException
+
+from rarebird.core import limits
+from rarebird.core.arrays import Indices, Shapes
+from rarebird.core.errors import RarebirdError
+from rarebird.core.polygons import Areas, Polygons
+from rarebird.io.layers.columns import DETECTIONS
+from rarebird.io.text import LARGEST_NUMBER, count_marks, head
+
+SUFFIXES = (".gpkg", ".geojson", ".shp", ".json")
+
+_NAME_COLUMNS = ("name", "label", "id")
+_POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    file: Path
+    name: str
+    """The file's, or the layer's if the file has several."""
+    ids: Indices
+    columns: dict[str, NDArray[Any]]
+    """Under their names in lower case."""
+    polygons: Polygons
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def texts(self, column: str) -> list[str]:
+        """Blank for a null, and for every row if there is no such column."""
+        values = self.columns[column].tolist() if column in self.columns else [None] * len(self)
+        # Whole numbers come as floats if any is null.
+        return [
+            "" if v is None or v != v else str(v).removesuffix(".0" * isinstance(v, float)).strip()
+            for v in values
+        ]
+
+
+def read_features(file: Path, layer: str | None = None, detections_first: bool = False) -> Features:
+    _check_kind(file)
+    try:
+        with plainly_named(file) as plain, warnings.catch_warnings(action="ignore"):
+            layers = {name: kind for name, kind in pyogrio.list_layers(plain) if kind}
+            chosen = DETECTIONS if detections_first and DETECTIONS in layers else layer
+            chosen = _choose_layer(file, layers, chosen)
+            if file.suffix.lower() in (".gpkg", ".shp"):
+                _check_count(
+                    file, pyogrio.read_info(plain, chosen, force_feature_count=True)["features"]
+                )
+            about, ids, geometry, columns = pyogrio.raw.read(
+                plain, layer=chosen, force_2d=True, return_fids=True, datetime_as_string=True
+            )
+        shapes = shapely.from_wkb(geometry, on_invalid="fix")
+    except (DataSourceError, DataLayerError, GEOSException, UnicodeDecodeError) as error:
+        cause = str(error).partition("; It might help")[0].rstrip(".")
+        raise RarebirdError(
+            f"Can't read {file} as a map layer: {cause}. Export it again."
+        ) from error
+    shapes[shapely.is_empty(shapes)] = None
+    _check_shapes(file, ids, shapes)
+    return Features(
+        file=file,
+        name=chosen if len(layers) > 1 else file.stem,
+        ids=ids,
+        columns={name.lower(): each for name, each in zip(about["fields"], columns, strict=True)},
+        polygons=Polygons(shapes, _credible_crs(about["crs"], shapes)),
+    )
+
+
+def read_areas(file: Path, layer: str | None = None) -> Areas:
+    """Each is named by its column `name`, `label` or `id`, or else by its number in the file."""
+    if not file.is_file():
+        raise RarebirdError(f"There is no map layer at {file}. Check --area.")
+    features = read_features(file, layer)
+    rows = np.flatnonzero(~shapely.is_missing(features.polygons.shapes))
+    if not len(rows):
+        raise RarebirdError(f"{file} holds no polygon. Draw the area to search, and save it.")
+    texts = next(filter(any, map(features.texts, _NAME_COLUMNS)), [""] * len(features))
+    times = Counter(texts)
+    names = (
+        texts[n] if texts[n] and times[texts[n]] == 1 else f"{texts[n]} #{n + 1}".strip()
+        for n in rows
+    )
+    return Areas(
+        shapely.make_valid(features.polygons.shapes[rows]), features.polygons.crs, tuple(names)
+    )
+
+
+@contextmanager
+def plainly_named(path: Path) -> Iterator[Path]:
+    """`path`, or else a copy with its companions, where pyogrio would take the name for a URI."""
+    if vsi_path(path.absolute()) == str(path.absolute()):
+        yield path.absolute()
+        return
+    with TemporaryDirectory(prefix="rarebird-") as folder:
+        for file in filter(Path.is_file, path.parent.glob(f"{glob.escape(path.stem)}.*")):
+            shutil.copyfile(file, Path(folder, f"layer{file.name.removeprefix(path.stem)}"))
+        yield Path(folder, f"layer{path.suffix}")
+
+
+def _check_kind(file: Path) -> None:
+    """GDAL goes by content, and would follow a virtual layer's links to other files and hosts."""
+    suffix = file.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise RarebirdError(
+            f"{file} is not a GeoPackage, GeoJSON file or Shapefile. Export it as one."
+        )
+    if head(file).lstrip().startswith("<"):
+        raise RarebirdError(f"{file} holds XML, not a {suffix} layer. Export it again.")
+    if suffix in (".geojson", ".json"):
+        _check_count(file, *count_marks(file, [b'"Feature"']))
+
+
+def _check_count(file: Path, count: int) -> None:
+    limits.refuse_past(limits.BOXES, count, "boxes", file, "Give a part of it.")
+
+
+def _choose_layer(file: Path, layers: dict[str, str], wanted: str | None) -> str:
+    if wanted in layers:
+        return str(wanted)
+    likely = [name for name, kind in layers.items() if "Point" not in kind and "Line" not in kind]
+    if not wanted and len(likely or layers) == 1:
+        return next(iter(likely or layers))
+    if not layers:
+        raise RarebirdError(f"{file} holds no layer of shapes. Save the polygons into it.")
+    problem = f"no layer {wanted!r}" if wanted else "several layers"
+    raise RarebirdError(f"{file} has {problem}. Choose --layer from: {', '.join(layers)}.")
+
+
+def _check_shapes(file: Path, ids: Indices, shapes: Shapes) -> None:
+    for row in np.flatnonzero(~np.isin(shapely.get_type_id(shapes), (*_POLYGONAL, -1))):
+        parts = shapely.get_parts(shapely.get_parts(shapes[row]))
+        parts = parts[np.isin(shapely.get_type_id(parts), _POLYGONAL)]
+        if not len(parts):
+            raise RarebirdError(
+                f"{file}, feature {ids[row]}: a {shapes[row].geom_type} has no area. "
+                "Draw polygons, and delete the points and lines."
+            )
+        shapes[row] = shapely.multipolygons(parts)
+    if not (abs(shapely.get_coordinates(shapes)) < LARGEST_NUMBER).all():
+        raise RarebirdError(f"{file} has coordinates that are on no map. Check its CRS.")
+
+
+def _credible_crs(crs: str | None, shapes: Shapes) -> str | None:
+    """GeoJSON claims degrees when it says nothing, though tools fill it with metres or pixels."""
+    if not crs or not (CRS(crs).is_geographic or CRS(crs).is_projected) or "Undefined" in crs:
+        return None
+    is_beyond = (abs(shapely.get_coordinates(shapes)) > (360, 90)).any()
+    return None if CRS(crs).is_geographic and is_beyond else crs

@@ -1,0 +1,114 @@
+"""From an image's stored numbers to 8-bit RGB, the same way in every window."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.windows import Window
+
+from rarebird.core.arrays import Mask, Pixels
+from rarebird.core.reading import Stretch, Values
+
+_FILLS = (-9999, -32767, -32768)  # as nodata, these often go undeclared
+
+
+@dataclass(frozen=True)
+class Rendering:
+    indexes: tuple[int, ...]
+    """GDAL's bands, from 1: one for each channel, or for `iq` two."""
+    values: Values = "linear"
+    stretches: tuple[Stretch, ...] = ()
+    """For each channel; none if the image has 8 bits or a palette."""
+    zero_is_fill: bool = False
+
+    def read(self, dataset: Any, window: Window, shape: tuple[int, int]) -> tuple[Pixels, Mask]:
+        """RGB (height, width, 3), which is black where it has no data; and where it has."""
+        if is_deep(dataset):
+            amplitudes = self.amplitudes(dataset, window, shape)
+            channels, present = self._stretched(amplitudes), ~np.isnan(amplitudes).all(axis=0)
+        else:
+            stored, valid = self.stored(dataset, window, shape)
+            channels, present = _full_range(dataset, stored), valid.any(axis=0)
+        if len(channels) == 2:
+            channels = np.stack([*channels, channels.mean(axis=0).astype(np.uint8)])
+        if not present.all():
+            channels = channels * present
+        return np.stack(list(channels) * (3 // len(channels)), axis=-1), present
+
+    def stored(
+        self, dataset: Any, window: Window, shape: tuple[int, int]
+    ) -> tuple[NDArray[Any], Mask]:
+        """The numbers (bands, height, width), and which of them are data."""
+        # Waves that are averaged cancel out, and a palette's numbers are not amounts.
+        is_amount = not (self.values == "iq" or is_complex(dataset) or has_palette(dataset))
+        part = {"window": window, "out_shape": (len(self.indexes), *shape)}
+        how = Resampling.average if is_amount else Resampling.nearest
+        stored = dataset.read(self.indexes, **part, resampling=how)
+        if has_mask(dataset, self.indexes):
+            valid = dataset.read_masks(self.indexes, **part) > 0
+        else:
+            valid = np.ones(stored.shape, dtype=bool)
+        if self.zero_is_fill:
+            valid &= stored.any(axis=0)
+        if stored.dtype.kind in "fc":
+            valid &= abs(stored) < 1e30
+        if stored.dtype.kind in "if" and self.values != "iq":
+            valid &= ~np.isin(stored, _FILLS)
+        return stored, valid
+
+    def amplitudes(self, dataset: Any, window: Window, shape: tuple[int, int]) -> NDArray[Any]:
+        """(channels, height, width) of brightness or radar amplitude; NaN where there is none."""
+        stored, valid = self.stored(dataset, window, shape)
+        scales, offsets = (
+            np.array(each, dtype=np.float32)[np.subtract(self.indexes, 1), None, None]
+            for each in (dataset.scales, dataset.offsets)
+        )
+        with np.errstate(over="ignore"):
+            real = (abs(stored) if np.iscomplexobj(stored) else stored).astype(np.float32)
+            numbers = np.where(valid, real * scales + offsets, np.float32(np.nan))
+            if self.values == "iq":
+                return np.hypot(numbers[::2], numbers[1::2])
+            if self.values == "decibels":
+                return 10 ** (numbers.clip(max=300) / 20)
+        return np.sqrt(numbers.clip(0)) if self.values == "power" else numbers
+
+    def _stretched(self, amplitudes: NDArray[Any]) -> Pixels:
+        black, _, white = np.array(self.stretches, dtype=np.float32).T[..., None, None]
+        levels = np.nan_to_num((amplitudes.clip(black, white) - black) / (white - black) * 255)
+        return levels.round().astype(np.uint8)
+
+
+def has_palette(dataset: Any) -> bool:
+    return dataset.colorinterp[0] == ColorInterp.palette
+
+
+def is_complex(dataset: Any) -> bool:
+    return dataset.dtypes[0].startswith("complex")
+
+
+def is_deep(dataset: Any) -> bool:
+    return dataset.dtypes[0] != "uint8" and not has_palette(dataset)
+
+
+def has_mask(dataset: Any, indexes: tuple[int, ...]) -> bool:
+    flags = {flag for index in indexes for flag in dataset.mask_flag_enums[index - 1]}
+    if MaskFlags.alpha not in flags:
+        return flags != {MaskFlags.all_valid}
+    # GDAL marks an infrared fourth band as alpha.
+    is_picture = dataset.count in indexes or dataset.descriptions[-1] not in (
+        None,
+        "alpha",
+        "Alpha",
+    )
+    return not is_picture
+
+
+def _full_range(dataset: Any, stored: NDArray[Any]) -> Pixels:
+    if has_palette(dataset):
+        colours = dataset.colormap(1)
+        table = np.array([colours[index][:3] for index in range(len(colours))], dtype=np.uint8)
+        return table.T.take(stored[0], axis=1, mode="clip")
+    bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
+    return stored if bits == 8 else stored * np.uint8(255 // (2**bits - 1))

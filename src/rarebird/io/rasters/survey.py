@@ -1,0 +1,171 @@
+"""A look at a few blocks of an image, to settle how all of it is rendered."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from rasterio.windows import Window
+
+from rarebird.core.errors import RarebirdError
+from rarebird.core.reading import Reading, Stretch, Values
+from rarebird.io.rasters.bands import Choice, band_names, choose_bands
+from rarebird.io.rasters.rendering import Rendering, has_mask, has_palette, is_complex, is_deep
+
+_BLOCK, _CORNER = 128, 4
+_BLOCKS_A_SIDE = (8, 32, 128)  # more only if the first are nearly all nodata
+_ENOUGH = 2**14
+_PERCENTILES = (0.5, 50, 99.5)
+_LEAST_SPAN = 12  # steps between neighbours, so that an empty sea is not stretched into noise
+_DECIBELS = (-60, -2)  # where the median of calibrated radar lies
+# What 255 becomes when 8-bit pixels are saved in a wider type.
+_WHITES = (1, 255, 1020, 1023, 2040, 2047, 4080, 4095, 10_000, 16_320, 16_383, 65_280, 65_535)
+_MANY_LEVELS = 8
+
+
+@dataclass(frozen=True)
+class Survey:
+    rendering: Rendering
+    bands: Choice
+    band_count: int
+    is_widened: bool = False
+    """Whether it is an 8-bit picture in a wider type, which its stretches turn back exactly."""
+    is_out_of_range: bool = False
+    """Whether it keeps its own stretches, because the model's would blank it."""
+
+    def under(self, stretches: Sequence[Stretch]) -> Self:
+        """With a model's stretches, so that like ground looks alike in every image."""
+        own = self.rendering.stretches
+        if not (own and stretches):
+            return self
+        if len(own) != len(stretches) or not all(map(_suits, stretches, own)):
+            return replace(self, is_out_of_range=not self.is_widened)
+        return replace(self, rendering=replace(self.rendering, stretches=tuple(stretches)))
+
+
+def survey(dataset: Any, reading: Reading, image: str) -> Survey:
+    names = band_names(dataset)[: 1 if has_palette(dataset) else None]
+    is_paired = _is_paired(dataset, reading.values)
+    if is_paired:
+        names = [name if name == names[2 * n + 1] else "" for n, name in enumerate(names[::2])]
+    bands = choose_bands(
+        ["red", "green", "blue"] if has_palette(dataset) else names, reading, image
+    )
+    indexes = tuple(position + 1 for position in bands.positions)
+    if is_paired:
+        indexes = tuple(2 * index - back for index in indexes for back in (1, 0))
+    rendering = Rendering(
+        (1,) if has_palette(dataset) else indexes, "iq" if is_paired else "linear"
+    )
+    rendering = replace(rendering, zero_is_fill=_has_collar(dataset, rendering))
+    if not is_deep(dataset):
+        return Survey(rendering, bands, len(names))
+
+    sample = _sample(dataset, rendering)
+    if not (is_paired or is_complex(dataset)):
+        values = _kind_of_values(sample, dataset.units[indexes[0] - 1], reading.values)
+        if values != rendering.values:
+            rendering = replace(rendering, values=values)
+            sample = _sample(dataset, rendering)
+    stretches = tuple(_stretch(channel) for channel in sample)
+    if white := _widened_white(sample):
+        stretches = tuple(Stretch(0, each.median, white) for each in stretches)
+    rendering = replace(rendering, stretches=stretches)
+    return Survey(rendering, bands, len(names), bool(white)).under(reading.stretches)
+
+
+def _sample(dataset: Any, rendering: Rendering) -> NDArray[Any]:
+    """Amplitudes (channels, rows, columns): blocks that hold some data, one below another."""
+    for count in _BLOCKS_A_SIDE:
+        blocks = (rendering.amplitudes(dataset, *block) for block in _blocks(dataset, count))
+        kept = [block for block in blocks if not np.isnan(block).all()]
+        enough = sum(np.isfinite(block[0]).sum() for block in kept) >= _ENOUGH
+        if enough or count * _BLOCK >= max(dataset.shape):
+            break
+    channels = len(rendering.indexes) // (1 + (rendering.values == "iq"))
+    return np.concatenate(kept[:: len(kept) // 128 + 1] or [np.zeros((channels, 1, 1))], axis=1)
+
+
+def _blocks(dataset: Any, count: int) -> Iterator[tuple[Window, tuple[int, int]]]:
+    """Whole blocks, because thinning out a scene's pixels would decode every one of them."""
+    height, width = (min(extent, _BLOCK) for extent in dataset.shape)
+    starts = (
+        np.linspace(0, extent - side, min(count, -(-extent // side))).astype(int).tolist()
+        for extent, side in zip(dataset.shape, (height, width), strict=True)
+    )
+    for top, left in product(*starts):
+        yield Window(left, top, width, height), (height, width)
+
+
+def _has_collar(dataset: Any, rendering: Rendering) -> bool:
+    """Warping and Sentinel-1 leave zeros round a scene, without declaring them nodata."""
+    is_photo = not (is_deep(dataset) or dataset.crs or dataset.gcps[0])
+    if is_photo or has_palette(dataset) or has_mask(dataset, rendering.indexes):
+        return False
+    height, width = (min(extent, _CORNER) for extent in dataset.shape)
+    corners = product((0, dataset.height - height), (0, dataset.width - width))
+    windows = (Window(left, top, width, height) for top, left in corners)
+    return any(not dataset.read(rendering.indexes, window=each).any() for each in windows)
+
+
+def _is_paired(dataset: Any, asked: Values | None) -> bool:
+    """Whether real bands are I and Q by turns: centred on zero, and unrelated to each other."""
+    if is_complex(dataset) or not is_deep(dataset):
+        return False
+    if asked == "iq" and dataset.count % 2:
+        raise RarebirdError(f"--values iq needs bands in pairs, not {dataset.count}. Leave it out.")
+    if asked or dataset.count not in (2, 4, 8) or dataset.dtypes[0].startswith("uint"):
+        return asked == "iq"
+    signs = np.nan_to_num(np.sign(_sample(dataset, Rendering(dataset.indexes))))
+    signs = signs.reshape(dataset.count, -1)
+    leanings = np.concatenate([signs, signs[::2] * signs[1::2]])
+    return bool((abs(leanings.sum(axis=1)) < 0.25 * abs(leanings).sum(axis=1)).all())
+
+
+def _kind_of_values(sample: NDArray[Any], unit: str | None, asked: Values | None) -> Values:
+    """Power can't be told from amplitude, so a model that learned on it may meet decibels too."""
+    numbers = sample[np.isfinite(sample)]
+    seems_decibels = (unit or "").lower() == "db" or _DECIBELS[0] < np.median(numbers) < _DECIBELS[
+        1
+    ]
+    if asked in (None, "power") and seems_decibels:
+        return "decibels"
+    return asked or "linear"
+
+
+def _stretch(channel: NDArray[Any]) -> Stretch:
+    numbers, steps = (each[np.isfinite(each)] for each in (channel, abs(np.diff(channel))))
+    if not len(numbers):
+        return Stretch(0, 0, 1)
+    black, median, white = np.percentile(numbers, _PERCENTILES).tolist()
+    white = max(white, black + _LEAST_SPAN * float(np.median(steps) if len(steps) else 0))
+    if white == black:  # a few objects on flat ground
+        black, white = float(numbers.min()), float(numbers.max())
+    if white == black:
+        black, white = min(black, 0), max(white, 0) or 1
+    return Stretch(black, median, white)
+
+
+def _widened_white(sample: NDArray[Any]) -> float | None:
+    """The white under which every value is one of 256 even steps from zero, if there is one."""
+    levels = np.unique(sample[np.isfinite(sample)]).astype(np.float64)
+    if len(levels) > 256 or levels[0] < 0:
+        return None
+    # Wide steps also fall on narrower ones; but a few values fall on wide ones by chance.
+    for white in sorted(_WHITES, reverse=len(levels) >= _MANY_LEVELS):
+        step, slack = white / 255, 1 if white > 255 else white / 255 / 100
+        steps = (levels / step).round()
+        is_even = (abs(levels - steps * step) < slack).all() and np.diff(steps).all()
+        if is_even and levels[-1] <= white:
+            return white
+    return None
+
+
+def _suits(learned: Stretch, own: Stretch) -> bool:
+    """Open sea is far darker than the coast that a model may have learned on, but not 16 times."""
+    darkest = learned.black - abs(learned.black) / 2
+    if learned.median > 0:
+        darkest = max(darkest, learned.median / 16)
+    return darkest <= own.median <= learned.white

@@ -1,0 +1,71 @@
+"""A real cluster on loopback: a head and a second node, of one core each."""
+
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from helpers import BlobModel, paint, write_image
+
+import rarebird
+from rarebird.inference import cluster
+from rarebird.io.labels import read_detections
+
+TESTS = Path(__file__).parent
+JOB = """
+import sys
+from helpers import BlobModel
+from ray_victim import Doomed
+BlobModel(Doomed(notes=sys.argv[4])).detect(sys.argv[1], sys.argv[2], ray=sys.argv[3])
+"""
+
+
+@pytest.fixture
+def two_nodes(monkeypatch):
+    for name, value in (cluster._QUIET | cluster._private() | {"PYTHONPATH": str(TESTS)}).items():
+        monkeypatch.setenv(name, value)
+    from ray.cluster_utils import Cluster  # which reads those settings
+
+    size = {"num_cpus": 1, "object_store_memory": 2**27}
+    nodes = Cluster(initialize_head=True, head_node_args=size | {"include_dashboard": False})
+    try:
+        nodes.add_node(**size, labels={"doomed": "yes"})
+        yield nodes.address
+    finally:
+        nodes.shutdown()
+
+
+def test_two_nodes_find_what_one_process_does_though_a_worker_and_a_node_are_killed(
+    two_nodes, tmp_path
+):
+    boxes = [(x, y, 120, 30, x + y) for x in range(100, 2200, 190) for y in range(100, 1500, 190)]
+    for name in ("a", "b"):
+        write_image(tmp_path / f"images/{name}.tif", paint((2300, 1540), boxes), "EPSG:32631")
+    BlobModel().detect(tmp_path / "images", tmp_path / "alone.csv")
+
+    (notes := tmp_path / "notes").mkdir()
+    subprocess.run(
+        [sys.executable, "-c", JOB, "images", "ray.csv", two_nodes, notes],
+        cwd=tmp_path,
+        check=True,
+        timeout=300,
+    )
+    assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "alone.csv").read_bytes()
+    assert len(list(notes.glob("killed-*"))) == 2
+    assert len(list(notes.glob("node-*"))) == 2
+
+
+def test_local_with_a_real_model(model_folder, site, tmp_path):
+    command = [sys.executable, "-m", "rarebird", "detect", model_folder, site / "scene.tif"]
+    result = subprocess.run(
+        [*command, "-o", tmp_path / "ray.csv", "--ray", "local"],
+        capture_output=True,
+        text=True,
+        timeout=300,
+    )
+    assert (result.returncode, result.stdout.split()) == (0, ["class", "count", "block", "12"])
+    alone = rarebird.detect(model_folder, site / "scene.tif")
+    np.testing.assert_allclose(
+        read_detections(tmp_path / "ray.csv").corners, alone.corners, atol=0.02
+    )
