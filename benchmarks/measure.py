@@ -20,13 +20,13 @@ class Run(NamedTuple):
     peak_gb: float
 
 
-def run(*command: object) -> Run:
+def run(*command: object, status: int = 0) -> Run:
     """From process start to exit, with the peak of its resident memory."""
     start = time.perf_counter()
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
         output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
+        _, ending, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(ending) != status:
         sys.exit(f"Failed: {' '.join(map(str, command))}")
     unit = 1 if sys.platform == "darwin" else 1024
     return Run(output, time.perf_counter() - start, usage.ru_maxrss * unit / 1e9)

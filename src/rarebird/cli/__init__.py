@@ -1,6 +1,7 @@
 """The `rarebird` command: parse, call, print."""
 
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
@@ -27,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except CycloptsError as error:
         log.error("Error: %s See --help.", error)
         sys.exit(2)
+    except BrokenPipeError:  # whoever read the results, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except (RarebirdError, OSError) as error:
         log.error("Error: %s", error)
         sys.exit(1)
