@@ -8,7 +8,7 @@ from scipy.ndimage import zoom
 
 import rarebird
 from rarebird import RarebirdError
-from rarebird.core.reading import Reading
+from rarebird.core.reading import Reading, Stretch
 from rarebird.data.shots import draw_shots
 from rarebird.io.labels import read_labels
 from rarebird.io.rasters.raster import check_image
@@ -62,9 +62,9 @@ def test_a_deep_image_is_stretched_once_for_all_its_windows(tmp_path):
         assert (reader.read(10, 20, 13, 22).pixels == whole[20:22, 10:13]).all()
 
 
-@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize(("count", "scale"), [(1, 0.5), (2, 0.5), (1, 0.125)])
 @pytest.mark.parametrize("kind", ["complex", "pairs", "decibels", "scaled decibels", "power"])
-def test_radar_looks_the_same_however_it_is_stored(tmp_path, kind, count):
+def test_radar_looks_the_same_however_it_is_stored(tmp_path, kind, count, scale):
     waves = SEA[..., :count]
     stored = {
         "complex": waves.astype(np.complex64),
@@ -78,9 +78,10 @@ def test_radar_looks_the_same_however_it_is_stored(tmp_path, kind, count):
     seen = []
     for image, values in ((abs(waves), None), (path, "power" if kind == "power" else None)):
         with check_image(image, "a", Reading(values=values)).open() as reader:
-            seen.append(reader.read(0, 0, 200, 150, 0.5).pixels)
+            seen.append(reader.read(0, 0, 200, 150, scale).pixels)
     np.testing.assert_allclose(*seen, atol=1)
-    assert seen[0][73:77, 95:105].mean() > 200 > 80 > seen[0].mean() > 20
+    ship, sea = (seen[0][int(y * scale), int(200 * scale)].mean() for y in (150, 50))
+    assert ship > 200 > 90 > sea > 10
 
 
 def test_decibels_with_gaps(tmp_path):
@@ -90,6 +91,41 @@ def test_decibels_with_gaps(tmp_path):
     patch = read_all(tiff(tmp_path, decibels))
     assert (patch.valid == np.isfinite(decibels)).all()
     np.testing.assert_allclose(patch.pixels[patch.valid], whole[patch.valid], atol=6)
+    with check_image(decibels).open() as reader:
+        assert reader.read(0, 0, 50, 37, 0.125).valid.all()
+
+
+@pytest.mark.parametrize(("fill", "nodata"), [(0, -9999), (65_535, None)])
+def test_a_collar_that_is_not_the_declared_nodata(tmp_path, fill, nodata):
+    values, collar = 20 * np.log10(abs(SEA[..., 0])), np.tri(300, 400, -150, dtype=bool)
+    patch = read_all(tiff(tmp_path, np.where(collar, fill, values), nodata=nodata))
+    assert (patch.valid == ~collar).all()
+    np.testing.assert_allclose(patch.pixels[~collar], read_all(values).pixels[~collar], atol=6)
+
+
+def test_what_a_model_knows_of_its_own_images_does_not_blank_others():
+    amplitude = abs(SEA[..., 0]) * 1000 + 900
+    own = read_all(amplitude).pixels
+    hazier = (Stretch(1700, 1760, 2300),)
+    assert np.array_equal(read_all(amplitude, stretches=hazier).pixels, own)
+    for values in ("decibels", "iq"):
+        assert np.array_equal(
+            read_all(amplitude, learned_values=values, stretches=hazier).pixels, own
+        )
+    (stretch,) = check_image(amplitude).survey.rendering.stretches
+    told = read_all(20 * np.log10(amplitude), learned_values="decibels", stretches=(stretch,))
+    np.testing.assert_allclose(told.pixels, own, atol=1)
+
+
+def test_bands_of_one_polarisation_stay_apart(tmp_path):
+    path = described(tiff(tmp_path, PIXELS), "i_VV", "Sigma0_VV", "Gamma0_VV")
+    for bands, position in (((), 1), (("VV",), 1), (("Gamma0_VV",), 2), (("Band 1",), 0)):
+        assert np.array_equal(read_all(path, bands=bands).pixels[..., 0], PIXELS[..., position])
+
+
+def test_a_tiff_in_which_zero_is_white(tmp_path):
+    path = write_image(tmp_path / "a.tif", PIXELS[..., 0], photometric="miniswhite")
+    assert np.array_equal(read_all(path).pixels[..., 0], 255 - PIXELS[..., 0])
 
 
 def test_a_small_island_of_data_in_a_large_scene_sets_the_stretch(tmp_path):

@@ -163,7 +163,7 @@ def test_an_area_limits_the_search_and_each_polygon_gets_a_count(
     status, out, err = shell("detect", "model", scene, "-o", tmp_path / "a.csv", "--area", area)
     assert status == 0
     assert " ".join(out.split()) == "class count blob 8 area blob =quay 8 dock #2 2 dock #3 0"
-    assert "lie on no image" in err
+    assert "'dock #3' is 0% covered" in err
     assert model.blobs.tiles_seen == 4
     with (tmp_path / "a.csv").open() as file:
         assert {row["area"] for row in csv.DictReader(file)} == {"'=quay"}
@@ -175,3 +175,21 @@ def test_an_area_that_misses_every_image_is_refused(scene, tmp_path):
     area = write_layer(tmp_path / "area.gpkg", [on_map((9, 9, 9, 9, 0))], "EPSG:32632")
     with pytest.raises(RarebirdError, match="none of the images"):
         BlobModel().detect(scene, area=area)
+
+
+def test_a_long_object_is_whole_though_the_area_is_small(tmp_path):
+    ship = (770, 200, 1300, 40, 0)
+    image = write_image(tmp_path / "a.tif", paint((1540, 1176), [ship]), "EPSG:32631")
+    area, model = write_layer(tmp_path / "a.gpkg", [on_map((770, 200, 40, 40, 0))]), BlobModel()
+    for _ in ("into the same file", "and again"):
+        assert_same_objects(model.detect(image, area, area=area).boxes, [ship], 0.95)
+    assert model.blobs.tiles_seen == 2 * 4
+
+
+def test_ground_that_is_counted_twice_is_pointed_out(scene, caplog):
+    write_image(scene.with_name("next.tif"), paint((99, 99), []), "EPSG:32632")
+    BlobModel().detect(scene.parent)
+    assert "share ground" not in caplog.text
+    os.link(scene, scene.with_name("copy.tif"))
+    BlobModel().detect(scene.parent)
+    assert "share ground" in caplog.text

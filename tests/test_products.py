@@ -165,22 +165,22 @@ def test_jpeg_2000(tmp_path):
                 "LC08_SR_B4.TIF",
                 "LC08_SR_B3.TIF",
                 "LC08_SR_B2.TIF",
-                "LC08_SR_B10.TIF",
-                "LC08_SR_QA.TIF",
+                "LC08_ST_B10.TIF",
+                "LC08_QA_PIXEL.TIF",
             ],
-            "LC08_SR.TIF",
+            "LC08.TIF",
         ),
         (
             [
                 "T31_B04_10m.tif",
                 "T31_B03_10m.tif",
                 "T31_B02_10m.tif",
-                "T31_B8A_10m.tif",
+                "T31_B8A_20m.tif",
                 "T31_TCI_10m.tif",
             ],
-            "T31_10m.tif",
+            "T31.tif",
         ),
-        (["red.tif", "green.tif", "blue.tif", "nir.tif", "scl.tif"], "port.tif"),
+        (["red.tif", "green.tif", "blue.tif", "red edge.tif", "scl.tif"], "port.tif"),
     ],
 )
 def test_a_file_for_each_band(tmp_path, names, joined):
@@ -196,6 +196,32 @@ def test_a_file_for_each_band(tmp_path, names, joined):
     assert_same_objects(BlobModel().detect(folder, tmp_path / "a.gpkg").boxes, [SHIP], 0.8)
     shots = draw_shots(read_labels(write_dota((folder / joined).with_suffix(".txt"), [SHIP])))
     assert shots.resolution == pytest.approx(0.5, rel=1e-3)
+
+
+def test_joining_bands_drops_no_other_image(tmp_path):
+    for name in ("farm_red", "farm_nir", "port_B2", "port_B3", "port_2024"):
+        write_image(tmp_path / f"{name}.tif", PIXELS[..., 0], "EPSG:32631")
+    whole = write_image(tmp_path / "farm.tif", PIXELS, "EPSG:32631")
+    for given in ([tmp_path], [*sorted(tmp_path.iterdir()), tmp_path / "port_B2.tif"]):
+        found = find_images(given)
+        assert (list(found), found["farm.tif"].address) == (
+            ["farm.tif", "port_2024.tif", "port.tif"],
+            whole,
+        )
+
+
+def test_a_vrt_that_stacks_bands_of_any_type_stands_for_its_files(tmp_path):
+    bands = ""
+    for n, kind in enumerate(("UInt16", "Byte", "Byte")):
+        write_image(tmp_path / f"{n}.tif", PIXELS[..., n])
+        source = f'<SourceFilename relativeToVRT="1">{n}.tif</SourceFilename>'
+        bands += f'<VRTRasterBand dataType="{kind}"><SimpleSource>{source}</SimpleSource>'
+        bands += "</VRTRasterBand>"
+    stack = write_text(
+        tmp_path / "a.vrt", f'<VRTDataset rasterXSize="600" rasterYSize="400">{bands}</VRTDataset>'
+    )
+    assert list(find_images([tmp_path])) == ["a.vrt"]
+    assert np.array_equal(read_all(stack).pixels, PIXELS)
 
 
 @pytest.mark.parametrize("crs", ["EPSG:32631", None])

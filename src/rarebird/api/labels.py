@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal, get_args
 
 from rarebird.core.address import AnyPath, to_address
-from rarebird.core.errors import RarebirdError, require
+from rarebird.core.errors import require
 from rarebird.core.reading import Reading, Values
 
 if TYPE_CHECKING:
@@ -36,7 +36,6 @@ def check(
 
     The other arguments are those of `learn`.
     """
-    from rarebird.core.address import as_path
     from rarebird.data.checkup import examine
     from rarebird.data.preview import draw_preview
     from rarebird.io.picture import check_picture_output
@@ -47,9 +46,6 @@ def check(
     source = label_set(labels, images, layer, class_field)
     checkup, scenes, reasons = examine(source)
     if preview is not None:
-        labelled = (as_path(each).resolve() for each in source.labels.images.values() if each)
-        if Path(preview).resolve() in labelled:
-            raise RarebirdError(f"{preview} is one of the labelled images. Change --preview.")
         draw_preview(source.labels, scenes, reasons != "", reading, Path(preview))
     return checkup
 

@@ -161,7 +161,6 @@ def _draw(
     upright: bool,
     seed: int,
 ) -> Shots:
-    from rarebird.data.checkup import size_mismatch
     from rarebird.data.shots import draw_shots
 
     boxed, unlabelled, empty = source.labels, len(source.unlabelled), len(source.empty)
@@ -178,8 +177,8 @@ def _draw(
         boxed, classes, shots, complete=complete, upright=upright, seed=seed, reading=reading
     )
     for image in drawn.images:
-        if problem := size_mismatch(boxed, image.scene):
-            log.warning("%s See that its boxes fit, with `rarebird check --preview`.", problem)
+        if problem := boxed.size_mismatch(image.scene):
+            log.warning("%s", problem)
     return drawn
 
 

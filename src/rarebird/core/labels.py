@@ -12,6 +12,7 @@ from rarebird.core.address import Address
 from rarebird.core.arrays import Floats, Indices, Mask, Names
 from rarebird.core.boxes import from_corners, smallest_corners
 from rarebird.core.errors import RarebirdError
+from rarebird.core.scene import Scene
 
 
 class Label(NamedTuple):
@@ -86,6 +87,15 @@ class Labels:
         nothing = np.empty(0, dtype=np.intp)
         return dict.fromkeys(self.images, nothing) | rows_by_name(self.image_names)
 
+    def size_mismatch(self, scene: Scene) -> str | None:
+        size = scene.width, scene.height
+        if (stated := self.sizes.get(scene.name, size)) == size:
+            return None
+        return (
+            f"{scene.name} is {size[0]} × {size[1]} px, but was {stated[0]} × {stated[1]} when it "
+            "was labelled. See that its boxes fit, with `rarebird check --preview`."
+        )
+
     def choose_classes(self, wanted: str | Sequence[str] | None) -> list[str]:
         """A list of classes, or `"a, b"`, checked against those present; by default, all."""
         present = self.classes
@@ -120,4 +130,15 @@ def _quadrilaterals(outlines: Sequence[Sequence[float]]) -> Floats:
         owners = np.arange((~is_four).sum()).repeat(counts[~is_four])
         others = shapely.multipoints(points[~is_four.repeat(counts)], indices=owners)
         corners[~is_four] = smallest_corners(others)
+    return _uncrossed(corners)
+
+
+def _uncrossed(corners: Floats) -> Floats:
+    """Corners may be listed in any order, and an outline that turns twice each way crosses."""
+    points = corners @ np.array([1, 1j])
+    sides = np.roll(points, -1, axis=1) - points
+    turns = np.sign((sides.conj() * np.roll(sides, -1, axis=1)).imag)
+    crossed = (turns.sum(axis=1) == 0) & turns.all(axis=1)
+    order = np.angle(points - points.mean(axis=1, keepdims=True))[crossed].argsort(axis=1)
+    corners[crossed] = np.take_along_axis(corners[crossed], order[..., None], axis=1)
     return corners

@@ -15,3 +15,7 @@ NESTING = 200
 def refuse_past(limit: int, amount: float, unit: str, where: object, remedy: str) -> None:
     if amount > limit:
         raise RarebirdError(f"{where} is past the limit of {limit:,} {unit}. {remedy}")
+
+
+def refuse_boxes(count: int, where: object) -> None:
+    refuse_past(BOXES, count, "boxes", where, "Give a part of it.")

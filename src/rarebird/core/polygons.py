@@ -1,5 +1,6 @@
 """Polygons on a map, as labels or as areas to search, and how they meet an image's pixels."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -26,22 +27,17 @@ class Polygons:
 
         Pixels go to the map, not shapes to pixels: a far-off shape has no place in a projection.
         """
-        frame = self._frame_of(scene)
-        if frame is None or not len(outlines):
-            return np.empty(0, dtype=np.intp), np.empty(0, dtype=np.intp)
-        is_ring = outlines.shape[1] > 1
-        points = frame.to_map(_with_steps(outlines) if is_ring else outlines, self.crs)
-        turns = [0]
-        if is_in_degrees(self.crs or frame.crs):
-            points, turns = near_longitude(points, points[:, :1, 0]), [0, -360, 360]
-        rows = np.flatnonzero(np.isfinite(points).all(axis=(1, 2)))
-        pairs = []
-        for turn in turns:
-            moved = points[rows] + (turn, 0)
-            ours = shapely.polygons(moved) if is_ring else shapely.points(moved[:, 0])
-            pairs.append(self._tree.query(ours, predicate="intersects"))
-        mine, theirs = np.unique(np.concatenate(pairs, axis=1), axis=1)
-        return rows[mine], theirs
+        rows, shapes = self._on_map(scene, outlines)
+        mine, theirs = self._tree.query(shapes, predicate="intersects")
+        rows, theirs = np.unique(np.stack([rows[mine], theirs]), axis=1)
+        return rows, theirs
+
+    def covered_by(self, scenes: Iterable[Scene]) -> Floats:
+        """The share of each shape that lies on some scene."""
+        outlines = [self._on_map(scene, scene.corners[None])[1] for scene in scenes]
+        ground = shapely.union_all(shapely.make_valid(np.concatenate(outlines)))
+        inside = shapely.area(shapely.intersection(self.shapes, ground))
+        return inside / np.maximum(shapely.area(self.shapes), np.finfo(float).tiny)
 
     def over(self, scene: Scene) -> Indices:
         """The shapes that touch a scene."""
@@ -51,6 +47,21 @@ class Polygons:
         """Those of the shapes, which must be `over` the scene."""
         frame = self._frame_of(scene) or scene.frame
         return shapely.transform(self.shapes[rows], lambda xy: frame.to_pixels(xy, self.crs))
+
+    def _on_map(self, scene: Scene, outlines: Floats) -> tuple[Indices, Shapes]:
+        """Row numbers and shapes. In degrees each comes thrice, since longitudes may pass 180."""
+        frame = self._frame_of(scene)
+        if frame is None or not len(outlines):
+            return np.empty(0, dtype=np.intp), np.empty(0, dtype=object)
+        is_ring = outlines.shape[1] > 1
+        points = frame.to_map(_with_steps(outlines) if is_ring else outlines, self.crs)
+        rows = np.flatnonzero(np.isfinite(points).all(axis=(1, 2)))
+        points = points[rows]
+        if frame.crs and is_in_degrees(self.crs or frame.crs):
+            whole = near_longitude(points, points[:, :1, 0])
+            points = np.concatenate([np.add(whole, (turn, 0)) for turn in (0, -360, 360)])
+            rows = np.tile(rows, 3)
+        return rows, shapely.polygons(points) if is_ring else shapely.points(points[:, 0])
 
     def _frame_of(self, scene: Scene) -> Location | None:
         if scene.location or scene.frame != BELOW_THE_AXIS:

@@ -26,6 +26,9 @@ class Reading:
     band_count: int | None = None
     """Numbers mean nothing in an image with another count of bands."""
     values: Values | None = None
+    """What the user says of these images."""
+    learned_values: Values | None = None
+    """What the user said of a model's images."""
     stretches: tuple[Stretch, ...] = ()
     """One for each band, for images deeper than 8 bits whose values are in their range."""
 

@@ -23,7 +23,8 @@ def read_alike(
     """From images with their boxes: what the model will record, and the images read that way."""
     widest = max((raster.survey for raster, _ in images), key=lambda each: len(each.bands.names))
     by_number = any(map(str.isdecimal, widest.bands.names))
-    reading = Reading(widest.bands.names, widest.band_count if by_number else None, asked.values)
+    band_count = widest.band_count if by_number else None
+    reading = Reading(widest.bands.names, band_count, asked.values)
     rasters = [
         raster
         if raster.survey.bands.names == reading.bands
@@ -52,7 +53,8 @@ def read_alike(
             ", ".join(reading.bands),
             widest.rendering.values,
         )
-    return reading, [replace(each, survey=each.survey.under(reading.stretches)) for each in rasters]
+    learned = replace(reading, values=None, learned_values=asked.values)
+    return learned, [replace(each, survey=each.survey.under(reading.stretches)) for each in rasters]
 
 
 def _showing_objects(raster: Raster, boxes: Floats) -> tuple[Stretch, ...]:

@@ -108,16 +108,6 @@ def examine(source: LabelSet) -> tuple[Checkup, dict[str, Scene], Names]:
     return checkup, scenes, reasons
 
 
-def size_mismatch(labels: Labels, scene: Scene) -> str | None:
-    stated = labels.sizes.get(scene.name)
-    if stated in (None, (scene.width, scene.height)) or not stated:
-        return None
-    return (
-        f"{scene.name} is {scene.width} × {scene.height} px, but was {stated[0]} × {stated[1]} "
-        "when it was labelled."
-    )
-
-
 def _read_scenes(labels: Labels) -> tuple[dict[str, Scene], list[str]]:
     scenes: dict[str, Scene] = {}
     problems: list[str] = []
@@ -125,7 +115,7 @@ def _read_scenes(labels: Labels) -> tuple[dict[str, Scene], list[str]]:
         try:
             if image:
                 scenes[name] = read_scene(image, name)
-                problems += filter(None, [size_mismatch(labels, scenes[name])])
+                problems += filter(None, [labels.size_mismatch(scenes[name])])
         except RarebirdError as error:
             problems.append(str(error))
     return scenes, problems

@@ -29,7 +29,7 @@ def align_images(found: Labels, truth: Labels) -> Labels:
     for name in found.images:
         key = without_suffix(name)
         shorter = [exact[ending] for ending in _endings(key) if ending in exact]
-        matches = shorter[:1] or by_ending.get(key, [])
+        matches = [name] if name in truth.images else shorter[:1] or by_ending.get(key, [])
         matches = [each for each in matches if _may_be(name, truth.images[each])]
         if len(matches) > 1:
             raise _doubt(name, matches)
@@ -52,7 +52,7 @@ def align_images(found: Labels, truth: Labels) -> Labels:
             )
         log.warning(
             "Left out %d detections in images that have no label file, such as %r. "
-            "An image with no objects needs an empty one.",
+            "An image with no objects needs an empty one or, for a map layer, to be in --images.",
             (~covered).sum(),
             example,
         )

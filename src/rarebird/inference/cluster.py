@@ -90,7 +90,14 @@ class _Worker:
 
     def __call__(self, task: dict[str, bytes]) -> dict[str, bytes]:
         outcomes = search_tiles(self._detector, self._batch, pickle.loads(task["tiles"]))
-        return {"outcomes": pickle.dumps(list(outcomes))}
+        return {"outcomes": pickle.dumps(list(map(_with_hint, outcomes)))}
+
+
+def _with_hint(outcome: Outcome) -> Outcome:
+    if not isinstance(outcome.finds, RarebirdError):
+        return outcome
+    hint = f"{outcome.finds} Or {socket.gethostname()} can't reach it, as every node must."
+    return outcome._replace(finds=RarebirdError(hint))
 
 
 @contextmanager

@@ -7,13 +7,16 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
+import shapely
 from numpy.typing import NDArray
 
 from rarebird.core.address import AnyPath, to_address
 from rarebird.core.errors import RarebirdError
+from rarebird.core.location import LON_LAT, near_longitude
 from rarebird.core.polygons import Areas
 from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
+from rarebird.core.scene import Scene
 from rarebird.io.rasters.dataset import Source
 from rarebird.io.rasters.finding import find_images
 from rarebird.io.rasters.raster import Raster, check_image
@@ -25,6 +28,7 @@ Sources = Mapping[str, tuple[Source, bool]]
 """By name: an image, and whether it was asked for by itself and not through its folder."""
 
 _MAX_ZOOM = 8.0
+_COVERED, _SHARED = 0.99, 0.02
 
 
 def named_sources(images: Images) -> Sources:
@@ -42,7 +46,7 @@ def named_sources(images: Images) -> Sources:
 def reading_for(learned: Reading, asked: Reading) -> Reading:
     """The model's, but for what the user says of these images."""
     reading = replace(learned, bands=asked.bands, band_count=None) if asked.bands else learned
-    return replace(reading, values=asked.values or learned.values)
+    return replace(reading, values=asked.values)
 
 
 def prepare(
@@ -62,16 +66,42 @@ def prepare(
                 raise
             failures[name] = str(error)
     _note_differences(images, reading, resolution)
+    _note_shared_ground([raster.scene for raster, _ in images])
     return images, failures
 
 
 def check_areas(areas: Areas, images: Sequence[tuple[Raster, float]]) -> None:
-    """A count of 0 must not hide that nobody looked."""
-    covered = {row for raster, _ in images for row in areas.over(raster.scene).tolist()}
-    if not covered:
+    """A low count must not hide that nobody looked."""
+    scenes = [raster.scene for raster, _ in images]
+    shares = areas.covered_by(scenes)
+    if not shares.any():
         raise RarebirdError("--area lies on none of the images. Check its CRS, and theirs.")
-    if bare := [name for row, name in enumerate(areas.names) if row not in covered]:
-        log.warning("%d areas lie on no image, so they count 0. One is %r.", len(bare), bare[0])
+    if len(short := np.flatnonzero(shares < _COVERED)):
+        log.warning(
+            "%d areas reach past the images, so their counts may be low. %r is %.0f%% covered.",
+            *(len(short), areas.names[short[0]], 100 * shares[short[0]]),
+        )
+    if plain := [scene.name for scene in scenes if not (scene.location or len(areas.over(scene)))]:
+        log.warning(
+            "%d images have no georeference and are not searched, such as %s.", len(plain), plain[0]
+        )
+
+
+def _note_shared_ground(scenes: Sequence[Scene]) -> None:
+    located = [scene for scene in scenes if scene.location]
+    if len(located) < 2:
+        return
+    corners = np.array([scene.frame.to_map(scene.corners, LON_LAT) for scene in located])
+    corners = np.nan_to_num(near_longitude(corners, corners[:, :1, 0]), posinf=0, neginf=0)
+    outlines = shapely.convex_hull(shapely.multipoints(corners))
+    tree = shapely.STRtree(outlines)
+    for number, outline in enumerate(outlines):
+        others = np.setdiff1d(tree.query(outline), [number])
+        shared = shapely.area(shapely.intersection(outline, outlines[others]))
+        for other in others[shared > _SHARED * outline.area]:
+            pair = located[number].name, located[other].name
+            log.warning("Images such as %s and %s share ground, which is counted in each.", *pair)
+            return
 
 
 def _zoom(raster: Raster, learned: float | None) -> float:

@@ -12,7 +12,7 @@ from rarebird.core.boxes import upright_corners
 from rarebird.core.detections import Detections
 from rarebird.core.detector import Detector
 from rarebird.core.errors import RarebirdError
-from rarebird.core.overlap import UPRIGHT_DUPLICATE_IOU, suppress
+from rarebird.core.overlap import UPRIGHT_DUPLICATE_IOU, neighbours, suppress
 from rarebird.core.polygons import Areas
 from rarebird.core.progress import progress
 from rarebird.core.tiles import TileGrid, cover
@@ -24,9 +24,10 @@ from rarebird.io.rasters.raster import Raster
 log = logging.getLogger(__name__)
 
 Searcher = Callable[[Iterable[Tile]], Iterator[Outcome]]
+Wanted = dict[Pass, Indices]
+"""The numbers of the tiles to search."""
 
 _DUPLICATE_IOU = 0.2
-_AREA_MARGIN = 0.25  # of a tile, so that an object on an area's border is seen whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,11 +46,18 @@ class Search:
         Each image comes with the zoom that brings it to the resolution that was learned.
         """
         passes = [self._passes(raster, zoom) for raster, zoom in images]
-        failures = self._search([each for its in passes for each in its], searcher, journal)
+        wanted = {this: self._first_tiles(this) for its in passes for this in its}
+        failures = self._search(wanted, searcher, journal)
+        while self.areas and (more := self._further_tiles(wanted, journal)):
+            failures |= self._search(more, searcher, journal)
+            wanted |= {this: np.union1d(wanted[this], more[this]) for this in more}
+
         passes = [its for its in passes if its[0].raster.scene.name not in failures]
         parts = [Detections.empty(self.detector.classes)]
-        for scene_id, its_passes in enumerate(passes):
-            found = self._merge(its_passes, journal)
+        for scene_id, its in enumerate(passes):
+            found = Detections.join([self._merge(this, wanted[this], journal) for this in its])
+            max_iou = UPRIGHT_DUPLICATE_IOU if self.detector.upright else _DUPLICATE_IOU
+            found = found[suppress(found.boxes, found.scores, found.class_ids, max_iou)]
             parts.append(replace(found, scene_ids=np.full(len(found), scene_id)))
         scenes = tuple(its[0].raster.scene for its in passes)
         found = replace(Detections.join(parts), scenes=scenes, areas=self.areas)
@@ -65,19 +73,13 @@ class Search:
             passes.append(Pass(key, raster, level, level.scale * zoom, floors))
         return passes
 
-    def _search(self, passes: list[Pass], searcher: Searcher, journal: Journal) -> dict[str, str]:
-        left, total = {}, 0
-        for this in passes:
-            wanted = self._wanted(this)
-            left[this], total = (
-                np.setdiff1d(wanted, list(journal.done(this.key))),
-                total + len(wanted),
-            )
-        count = sum(map(len, left.values()))
+    def _search(self, wanted: Wanted, searcher: Searcher, journal: Journal) -> dict[str, str]:
+        left = {this: np.setdiff1d(wanted[this], journal.done(this.key)) for this in wanted}
+        count, total = sum(map(len, left.values())), sum(map(len, wanted.values()))
         if count < total:
             log.info("Resuming: %d of %d tiles were already searched.", total - count, total)
 
-        names, failures = {this.key: this.raster.scene.name for this in passes}, {}
+        names, failures = {this.key: this.raster.scene.name for this in wanted}, {}
         tiles = (tile for this, numbers in left.items() for tile in self._tiles(this, numbers))
         with progress("Searching", count) as advance:
             for key, number, finds in searcher(tiles) if count else ():
@@ -93,32 +95,38 @@ class Search:
         size, level = this.raster.size(this.scale), this.level
         return cover(*size, level.tile, level.overlap, self.detector.multiple)
 
-    def _wanted(self, this: Pass) -> Indices:
+    def _first_tiles(self, this: Pass) -> Indices:
         windows = self._grid(this).windows
         if self.areas is None:
             return np.arange(len(windows))
-        grown = windows + np.multiply((-1, -1, 1, 1), _AREA_MARGIN * this.level.tile)
-        inside = grown.clip(0, this.raster.size(this.scale) * 2) / this.scale
+        inside = windows.clip(0, this.raster.size(this.scale) * 2) / this.scale
         return np.unique(self.areas.meeting(this.raster.scene, upright_corners(inside))[0])
+
+    def _further_tiles(self, wanted: Wanted, journal: Journal) -> Wanted:
+        """Those that finds in the areas reach into, so that a long object is seen whole."""
+        more = {}
+        for this, numbers in wanted.items():
+            corners = self._merge(this, numbers, journal).corners
+            if self.areas and len(corners):
+                touching = corners[self.areas.meeting(this.raster.scene, corners)[0]] * this.scale
+                reached = neighbours(touching, upright_corners(self._grid(this).windows))[1]
+                more[this] = np.setdiff1d(reached, numbers)
+        return {this: numbers for this, numbers in more.items() if len(numbers)}
 
     def _tiles(self, this: Pass, numbers: Indices) -> Iterator[Tile]:
         windows = self._grid(this).windows.astype(int)
         return (Tile(this, number, tuple(windows[number].tolist())) for number in numbers.tolist())
 
-    def _merge(self, passes: Sequence[Pass], journal: Journal) -> Detections:
-        parts = []
-        for this in passes:
-            wanted = set(self._wanted(this).tolist())  # the journal may be of a wider area
-            tiles = {n: finds for n, finds in journal.finds(this.key) if n in wanted}
-            rows = np.concatenate([[], *tiles.values()]).reshape(-1, FIND_COLUMNS)
-            counts = [len(finds) // FIND_COLUMNS for finds in tiles.values()]
-            tile_ids = np.array(list(tiles), dtype=np.intp).repeat(np.array(counts, dtype=np.intp))
-            seen = Detections(
-                rows[:, :5], rows[:, 5], rows[:, 6].astype(np.intp), tile_ids, self.detector.classes
-            )
-            found = merge_seams(seen, self._grid(this), this.level.overlap, self.detector.upright)
-            parts.append(replace(found, boxes=found.boxes / (*[this.scale] * 4, 1)))
-        found = Detections.join(parts)
+    def _merge(self, this: Pass, numbers: Indices, journal: Journal) -> Detections:
+        """The whole boxes that reach their thresholds, in the scene's pixels."""
+        wanted = set(numbers.tolist())  # the journal may be of a wider area
+        tiles = {n: finds for n, finds in journal.finds(this.key) if n in wanted}
+        rows = np.concatenate([[], *tiles.values()]).reshape(-1, FIND_COLUMNS)
+        counts = np.array([len(finds) // FIND_COLUMNS for finds in tiles.values()], dtype=np.intp)
+        tile_ids, class_ids = np.array(list(tiles), dtype=np.intp), rows[:, 6].astype(np.intp)
+        seen = Detections(
+            rows[:, :5], rows[:, 5], class_ids, tile_ids.repeat(counts), self.detector.classes
+        )
+        found = merge_seams(seen, self._grid(this), this.level.overlap, self.detector.upright)
         found = found[found.scores >= self.thresholds[found.class_ids]]
-        max_iou = UPRIGHT_DUPLICATE_IOU if self.detector.upright else _DUPLICATE_IOU
-        return found[suppress(found.boxes, found.scores, found.class_ids, max_iou)]
+        return replace(found, boxes=found.boxes / (*[this.scale] * 4, 1))

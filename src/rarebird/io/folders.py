@@ -1,10 +1,13 @@
 """What a folder holds."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
 from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
+
+_HIDDEN = re.compile(r"\.|(lost\+found|System Volume Information|\$RECYCLE\.BIN|__MACOSX)$")
 
 
 def is_product(path: Path) -> bool:
@@ -15,7 +18,7 @@ def is_product(path: Path) -> bool:
 def visible_entries(folder: Path) -> list[Path]:
     """In order, less hidden ones such as macOS's `._` twins."""
     try:
-        return sorted(entry for entry in folder.iterdir() if not entry.name.startswith("."))
+        return sorted(entry for entry in folder.iterdir() if not _HIDDEN.match(entry.name))
     except OSError as error:
         raise RarebirdError(f"Can't list the folder {folder}: {error.strerror}.") from error
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from rarebird.core.arrays import Floats
+from rarebird.core.arrays import Floats, Indices
 from rarebird.core.errors import RarebirdError
 
 _SAVE_SECONDS = 0.5
@@ -23,9 +23,9 @@ class Journal:
         self._database, self._saved = database, time.monotonic()
         self._unsaved: list[tuple[str, int, bytes]] = []
 
-    def done(self, search: str) -> set[int]:
+    def done(self, search: str) -> Indices:
         rows = self._database.execute("SELECT tile FROM tiles WHERE search = ?", [search])
-        return {tile for (tile,) in rows}
+        return np.array([tile for (tile,) in rows], dtype=np.intp)
 
     def add(self, search: str, tile: int, finds: Floats) -> None:
         self._unsaved.append((search, tile, finds.astype("<f8").tobytes()))

@@ -6,11 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+from PIL.PngImagePlugin import PngInfo
 
 from rarebird.core.arrays import Floats
 from rarebird.core.boxes import bounds
 from rarebird.core.errors import RarebirdError
 from rarebird.io.output import check_writable, replacing
+from rarebird.io.rasters.finding import PICTURE_MARK, is_own_picture
 from rarebird.io.rasters.raster import Raster
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
@@ -28,6 +30,10 @@ def check_picture_output(path: Path) -> None:
     if path.suffix.lower() not in _FORMATS:
         raise RarebirdError(f"Can't write a picture to {path}. End it in .png or .jpg.")
     check_writable(path)
+    if path.is_file() and path.stat().st_size and not is_own_picture(path):
+        raise RarebirdError(
+            f"{path} is not a picture that rarebird drew, so it stays. Choose another name."
+        )
 
 
 def draw_window(
@@ -73,4 +79,5 @@ def save_sheet(
     for place, (caption, colour, _) in zip(places, legend, strict=True):
         ImageDraw.Draw(sheet).text(place, caption, fill=colour, font=font)
     with replacing(path) as scratch:
-        sheet.save(scratch, format=_FORMATS[path.suffix.lower()])
+        (notes := PngInfo()).add_text("Comment", PICTURE_MARK)
+        sheet.save(scratch, _FORMATS[path.suffix.lower()], pnginfo=notes, comment=PICTURE_MARK)

@@ -27,7 +27,9 @@ class Sheet(NamedTuple):
     is_partial: bool = False
     """Whether other files may label the same image."""
     is_detected: bool = False
-    """Whether `detect` wrote it."""
+    """Whether a model found these boxes."""
+    is_classless: bool = False
+    """Whether the file names no class, and so may not be labels at all."""
 
 
 class Format(Protocol):
@@ -57,9 +59,13 @@ def sheets_by_image(
         yield Sheet(file, (image,), its_rows, is_partial=True, is_detected=is_detected)
 
 
+def forward_slashes(path: str) -> str:
+    return path.replace("\\", "/")
+
+
 def own_or_named(file: Path, named: str | None) -> tuple[str, ...]:
     """A file's own stem outranks the name inside it, which is stale once the pair is renamed."""
-    named = (named or "").strip().replace("\\", "/")
+    named = forward_slashes(named or "").strip()
     if not named:
         return (file.stem,)
     return (named, file.stem) if PurePosixPath(named).stem == file.stem else (file.stem, named)

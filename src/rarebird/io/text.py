@@ -84,6 +84,16 @@ def numbers(fields: Iterable[str]) -> list[float]:
     return values
 
 
+def check_box_count(files: Sequence[Path], marks: Sequence[bytes], where: Path) -> None:
+    """Each of `marks` occurs about once for each box."""
+    if not marks or sum(file.stat().st_size for file in files) <= limits.BOXES:
+        return
+    totals = [0] * len(marks)
+    for file in files:
+        totals = list(map(sum, zip(totals, count_marks(file, marks), strict=True)))
+        limits.refuse_boxes(max(totals), where)
+
+
 @contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:

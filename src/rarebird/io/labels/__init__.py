@@ -11,13 +11,15 @@ from rarebird.core.labels import Label, Labels
 from rarebird.io.folders import visible_entries, visible_files
 from rarebird.io.labels import coco, cvat, dota, hrsc, label_studio, labelme, nwpu, voc
 from rarebird.io.labels.archive import unpacked
-from rarebird.io.labels.choosing import check_count, read_best
+from rarebird.io.labels.choosing import read_best
 from rarebird.io.labels.map_layer import MapLayers
 from rarebird.io.labels.nearby import Album, ImageFinder
 from rarebird.io.labels.pairing import join_sheets
-from rarebird.io.labels.yolo import YAML_SUFFIXES, Yolo
+from rarebird.io.labels.recognising import sort_by_format
+from rarebird.io.labels.yolo import YAML_SUFFIXES, Yolo, label_folders
 from rarebird.io.layers import table, task1
 from rarebird.io.sheet import Format, Sheet
+from rarebird.io.text import check_box_count
 
 log = logging.getLogger(__name__)
 
@@ -56,12 +58,13 @@ def read_label_set(
     root = unpacked(path) if is_zip else path
     layers = MapLayers(finder, layer, class_field, folder=root if root.is_dir() else None)
     formats = _formats(layers)
+    files = [root]
     if path.suffix.lower() in YAML_SUFFIXES:
         root, formats = path.parent, (Yolo(path),)
-    files = [root]
-    if root.is_dir():
+        files = sorted({file for folder in label_folders(path) for file in visible_files(folder)})
+    elif root.is_dir():
         files = list(visible_files(root)) if in_depth else visible_entries(root)
-    chosen, sheets = read_best(root, files, formats)
+    chosen, sheets = read_best(root, sort_by_format(root, files, formats))
 
     if (layer or class_field) and chosen is not layers:
         raise RarebirdError(f"--layer and --class-field are for map layers, not {chosen.NAME}.")
@@ -91,7 +94,7 @@ def read_detections(path: Path, images: Mapping[str, Address | None] = {}) -> La
             f"Can't read detections from {path}. Give a .gpkg, .geojson or .csv file, or a folder "
             f"of {task1.PREFIX}*.txt files, as `rarebird detect` writes them."
         )
-    check_count(files, kind.MARKS, path)
+    check_box_count(files, kind.MARKS, path)
     rows_of: dict[str, list[Label]] = {}
     for sheet in (sheet for file in files for sheet in kind.read(file)):
         rows_of.setdefault(sheet.references[0], []).extend(sheet.rows)
@@ -106,5 +109,5 @@ def _formats(layers: MapLayers) -> tuple[Format, ...]:
 def _unlabelled(labels: Labels, finder: ImageFinder) -> tuple[Address, ...]:
     known = {as_path(image) for image in labels.images.values() if image}
     folders = sorted({path.parent for path in known})
-    albums = [finder.given] if finder.given else map(finder.album, folders)
+    albums = [finder.given] if finder.given else [finder.album(each, False) for each in folders]
     return tuple(image for album in albums for image in album.images if as_path(image) not in known)

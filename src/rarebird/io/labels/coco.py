@@ -13,7 +13,15 @@ from rarebird.core.boxes import bounds
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
 from rarebird.io.markup import Number, Record, checked, read_json
-from rarebird.io.sheet import Sheet, class_name, is_true, polygon, stated_size, turned_envelope
+from rarebird.io.sheet import (
+    Sheet,
+    class_name,
+    forward_slashes,
+    is_true,
+    polygon,
+    stated_size,
+    turned_envelope,
+)
 from rarebird.io.text import count_marks, numbers, parse_rows
 
 NAME = "COCO"
@@ -71,7 +79,7 @@ def read(file: Path) -> Iterator[Sheet]:
         rows_of[image_id].append(row)
     for image in saved.images:
         size = stated_size(image.width, image.height)
-        yield Sheet(file, (image.file_name.replace("\\", "/"),), rows_of[image.id], size)
+        yield Sheet(file, (forward_slashes(image.file_name),), rows_of[image.id], size)
 
 
 def to_text(labels: Labels, sizes: Mapping[str, tuple[int, int]]) -> str:

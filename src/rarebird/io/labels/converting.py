@@ -1,6 +1,7 @@
 """Writing labels in another format."""
 
 import logging
+import re
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -14,10 +15,12 @@ from rarebird.io.layers.columns import Layer
 from rarebird.io.output import check_writable, staging, write_text
 from rarebird.io.rasters.finding import without_suffix
 from rarebird.io.rasters.raster import read_scene
+from rarebird.io.text import read_text
 
 log = logging.getLogger(__name__)
 
 _SUFFIXES = {"coco": (".json",), "geojson": (".geojson", ".json"), "gpkg": (".gpkg",)}
+_OWN_LINE = re.compile(r"(-?\d+\.\d\d ){8}.+ [01]|\d+( -?\d+\.\d{8})+|names:|  \d+: .+")
 
 
 def write_labels(source: LabelSet, output: Path, to: str) -> None:
@@ -59,7 +62,10 @@ def _scene(labels: Labels, name: str) -> Scene:
             f"That format needs the size or the place of {name!r}, which was not found. "
             "Give the images with --images."
         )
-    return read_scene(image, name)
+    scene = read_scene(image, name)
+    if problem := labels.size_mismatch(scene):
+        log.warning("%s", problem)
+    return scene
 
 
 def _sizes(labels: Labels, names: set[str]) -> dict[str, tuple[int, int]]:
@@ -85,10 +91,20 @@ def _write_folder(
             raise RarebirdError(
                 f"{file} would be mixed in with the new labels. Give -o a new folder."
             )
+    for name, text in {**files, **others}.items():
+        if (folder / name).is_file() and not _is_converted(read_text(folder / name), text):
+            raise RarebirdError(
+                f"{folder / name} was not written by convert. Give -o a new folder."
+            )
     with staging(folder) as scratch:
         for name, text in {**files, **others}.items():
             (scratch / name).parent.mkdir(parents=True, exist_ok=True)
             (scratch / name).write_text(text, encoding="utf-8")
+
+
+def _is_converted(earlier: str, new: str) -> bool:
+    """Only then is nothing lost by replacing it. It shows in the count of decimals."""
+    return earlier == new or all(map(_OWN_LINE.fullmatch, earlier.splitlines()))
 
 
 def _check_apart(source: LabelSet, outputs: list[Path]) -> None:

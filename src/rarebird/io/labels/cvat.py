@@ -7,7 +7,15 @@ from xml.etree.ElementTree import Element
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label
 from rarebird.io.markup import read_xml, root_tag
-from rarebird.io.sheet import Sheet, class_name, is_true, polygon, stated_size, turned_envelope
+from rarebird.io.sheet import (
+    Sheet,
+    class_name,
+    forward_slashes,
+    is_true,
+    polygon,
+    stated_size,
+    turned_envelope,
+)
 from rarebird.io.text import numbers, parse_rows
 
 NAME = "CVAT"
@@ -34,7 +42,8 @@ def read(file: Path) -> Iterator[Sheet]:
         shapes = [each for each in drawn if each.tag in (*_SIDES, "polygon")]
         rows = list(parse_rows(file, enumerate(shapes, start=1), _parse, f"{name}'s shape"))
         size = stated_size(image.get("width"), image.get("height"))
-        yield Sheet(file, (name,), rows, size, skipped=len(drawn) - len(shapes))
+        path = f"{image.get('subset', '')}/{forward_slashes(name)}".lstrip("/")
+        yield Sheet(file, (path,), rows, size, skipped=len(drawn) - len(shapes))
 
 
 def _parse(shape: Element) -> Label:

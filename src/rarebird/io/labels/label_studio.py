@@ -1,7 +1,6 @@
 """Label Studio's JSON and JSON-MIN: one file for all images, in percent of each."""
 
 import math
-import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,21 +12,28 @@ from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label
 from rarebird.io.markup import Number, Record, checked, read_json
 from rarebird.io.rasters.finding import is_image
-from rarebird.io.sheet import Sheet, class_name, envelope, polygon, stated_size, turned_about
+from rarebird.io.sheet import (
+    Sheet,
+    class_name,
+    envelope,
+    forward_slashes,
+    polygon,
+    stated_size,
+    turned_about,
+)
 from rarebird.io.text import count_marks, parse_rows
 
 NAME = "Label Studio"
 SUFFIXES = (".json",)
 MARKS = (b'"original_width"',)
 
-_CLASS_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels")
-_UPLOAD_PREFIX = re.compile(r"^[0-9a-f]{8}-")
+_CLASS_KEYS = ("rectanglelabels", "polygonlabels", "ellipselabels", "labels", "choices")
 
 
 class _Region(Record):
     original_width: Number
     original_height: Number
-    names: list[str] = Field([], validation_alias=AliasChoices(*_CLASS_KEYS))
+    names: list[str] | None = Field(None, validation_alias=AliasChoices(*_CLASS_KEYS))
     from_name: str = ""
     points: list[tuple[Number, Number]] = []
     x: Number = 0
@@ -66,15 +72,17 @@ def recognises(file: Path) -> bool:
 
 def read(file: Path) -> Iterator[Sheet]:
     saved = read_json(file)
-    for task in checked(saved if isinstance(saved, list) else [saved], _TASKS, file):
-        references = _references(task.data or task.model_extra or {}, file)
-        if (drawn := _drawn(task)) is None:
-            continue
+    tasks = checked(saved if isinstance(saved, list) else [saved], _TASKS, file)
+    # JSON-MIN has a row for each annotation, of which the last is kept.
+    for image, task in {
+        _image(task, file): task for task in tasks if _drawn(task) is not None
+    }.items():
+        drawn = _drawn(task) or []
         shaped = [each for each in drawn if each.keys() & {"points", "height", "radiusX"}]
-        regions = checked(shaped, _REGIONS, f"{file}, {references[-1]}")
-        rows = parse_rows(file, enumerate(regions, start=1), _parse, f"{references[-1]}'s region")
+        regions = checked(shaped, _REGIONS, f"{file}, {image}")
+        rows = parse_rows(file, enumerate(regions, start=1), _parse, f"{image}'s region")
         sizes = (stated_size(each.original_width, each.original_height) for each in regions)
-        yield Sheet(file, references, list(rows), next(sizes, None), len(drawn) - len(shaped))
+        yield Sheet(file, (image,), list(rows), next(sizes, None), len(drawn) - len(shaped))
 
 
 def _drawn(task: _Task) -> list[dict[str, Any]] | None:
@@ -93,18 +101,18 @@ def _drawn(task: _Task) -> list[dict[str, Any]] | None:
     return [each for each in regions.values() if each.keys() & {"x", "points", "rle"}]
 
 
-def _references(data: dict[str, Any], file: Path) -> tuple[str, ...]:
+def _image(task: _Task, file: Path) -> str:
     """Links are only names here. They are never fetched."""
+    data = task.data or task.model_extra or {}
     for value in [data.get("image"), *data.values()]:
-        path = unquote(str(value).rpartition("?d=")[2].partition("?")[0])
+        path = forward_slashes(unquote(str(value).rpartition("?d=")[2].partition("?")[0]))
         if is_image(Path(path)):
-            folder, _, name = path.rpartition("/")
-            return (name, _UPLOAD_PREFIX.sub("", name)) if "/upload" in folder else (path,)
+            return path
     raise RarebirdError(f"A task in {file} names no image. Export it again as JSON.")
 
 
 def _parse(region: _Region) -> Label:
-    name = class_name(region.names[0] if region.names else region.from_name)
+    name = class_name(region.from_name if region.names is None else next(iter(region.names), ""))
     across, down = region.original_width / 100, region.original_height / 100
     if region.points:
         return Label(name, polygon([v for x, y in region.points for v in (x * across, y * down)]))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import shapely
@@ -16,7 +17,7 @@ from rarebird.core.labels import Label, rows_by_name
 from rarebird.core.polygons import Polygons
 from rarebird.io.labels.nearby import ImageFinder
 from rarebird.io.layers.columns import CLASS_COLUMNS, CORNERS, parse_row
-from rarebird.io.layers.features import SUFFIXES, Features, read_features
+from rarebird.io.layers.features import SUFFIXES, Features, NoPolygons, read_features
 from rarebird.io.rasters.raster import check_image, read_scene
 from rarebird.io.sheet import Sheet
 from rarebird.io.text import count_marks, numbers, parse_rows
@@ -24,6 +25,16 @@ from rarebird.io.text import count_marks, numbers, parse_rows
 log = logging.getLogger(__name__)
 
 _GAP = 0.25  # pixels; parts that are nearer, such as the halves of a box cut at 180°, are one
+_WHOLE = 0.9
+_COLUMNS_LISTED = 8
+
+
+class _Reading(NamedTuple):
+    features: Features
+    blanks: list[Label]
+    """For each feature, its label without points."""
+    left: Mask
+    """The features that have no image yet."""
 
 
 class MapLayers:
@@ -54,40 +65,77 @@ class MapLayers:
         return any(count_marks(file, [b'"FeatureCollection"', b'"Feature"']))
 
     def read(self, file: Path) -> Iterator[Sheet]:
-        features = read_features(file, self._layer, detections_first=self._as_detections)
-        polygons, namesake = features.polygons, self._finder.find(file, [file.stem])
-        blanks = self._without_points(features, namesake is not None)
-        has_columns = set(CORNERS) <= features.columns.keys()
-        is_detected = has_columns and "score" in features.columns
-        sheet = Sheet(file, (), [], is_partial=True, is_detected=is_detected)
-        has_shape = ~shapely.is_missing(polygons.shapes)
-        left = np.ones(len(features), dtype=bool)
+        try:
+            features = read_features(file, self._layer, self._as_detections or None)
+        except NoPolygons:
+            if not self._folder:
+                raise
+            log.info("Passed over %s, which holds no polygons.", file)
+            return
+        namesake = self._finder.find(file, [file.stem])
+        column = self._class_column(features)
+        # Layers that are each named after their image are not each a class.
+        name = self._folder.absolute().name if self._folder and namesake else features.name
+        reading = _Reading(
+            features, _without_points(features, column, name), np.ones(len(features), dtype=bool)
+        )
+        sheet = Sheet(file, (), [], is_partial=True, is_classless=not column)
+        sheet = sheet._replace(is_detected={"score", *CORNERS} <= features.columns.keys())
 
-        # rarebird's own layers name each feature's image.
-        names: dict[Address, str] = {}
-        for name, rows in rows_by_name(features.texts("image")).items():
-            image, outlines = self._finder.find(file, [name]) if name else None, []
-            if image:
-                names[image] = name
-                over = np.intersect1d(rows, polygons.over(self._scene(image)))
-                outlines, left[over] = self._labels(polygons, image, over, blanks), False
-            if name and has_columns:
-                rest = rows[left[rows] & (~has_shape[rows] | self._as_detections)]
-                outlines, left[rest] = outlines + _from_columns(features, rest, blanks), False
-            if outlines:
-                yield sheet._replace(references=(name,), rows=outlines, image=image)
-
-        nearest = [list(names), [namesake] if namesake and not self._finder.given else []]
-        for images in chain(nearest, (each.images for each in self._finder.albums(file, True))):
-            if not (left & has_shape).any():
-                break
-            for image, rows in self._under(polygons, images, left, first=bool(left.all())):
-                outlines, left[rows] = self._labels(polygons, image, rows, blanks, True), False
-                name = names.get(image, image.name)
-                yield sheet._replace(references=(name,), rows=outlines, image=image)
+        named = list(self._by_name(reading))
+        names = {image: name for name, image, _ in named if image}
+        nearest = [namesake] if namesake and not self._finder.given else []
+        placed = [
+            (names.get(i, i.name), i, rows)
+            for i, rows in self._by_place(reading, [*names], nearest)
+        ]
+        if (
+            self._folder
+            and not column
+            and any(self._is_footprint(i, rows) for _, i, rows in placed)
+        ):
+            log.info("Passed over %s, which outlines a whole image.", file)
+            return
+        for name, image, rows in [*named, *placed]:
+            yield sheet._replace(references=(name,), rows=rows, image=image)
         if namesake and not len(features):
             yield sheet._replace(references=(namesake.name,), image=namesake)
-        _report(file, left, has_shape)
+        _report(file, reading.left, features.has_shape)
+
+    def _by_name(self, reading: _Reading) -> Iterator[tuple[str, Address | None, list[Label]]]:
+        """rarebird's own layers name each feature's image."""
+        features, blanks, left = reading
+        for name, rows in rows_by_name(features.texts("image")).items():
+            image = self._finder.find(features.file, [name]) if name else None
+            labels = []
+            if image:
+                over = np.intersect1d(rows, features.polygons.over(self._scene(image)))
+                labels += self._labels(features.polygons, image, over, blanks)
+                left[over] = False
+            if name and set(CORNERS) <= features.columns.keys():
+                rest = rows[left[rows] & (~features.has_shape[rows] | self._as_detections)]
+                labels += _from_columns(features, rest, blanks)
+                left[rest] = False
+            if labels:
+                yield name, image, labels
+
+    def _by_place(
+        self, reading: _Reading, *first: list[Address]
+    ) -> Iterator[tuple[Address, list[Label]]]:
+        """The other shapes go to the nearest images that lie under them."""
+        features, blanks, left = reading
+        steps = self._finder.steps(features.file, widely=True)
+        nearby = ([image for album in albums for image in album.images] for albums in steps)
+        for images in chain(first, nearby):
+            if not (left & features.has_shape).any():
+                return
+            for image, rows in self._under(features.polygons, images, left, bool(left.all())):
+                yield image, self._labels(features.polygons, image, rows, blanks, True)
+                left[rows] = False
+
+    def _is_footprint(self, image: Address, labels: Sequence[Label]) -> bool:
+        sides = np.ptp(np.reshape(labels[0].points, (-1, 2)), axis=0)
+        return len(labels) == 1 and bool((sides > _WHOLE * self._scene(image).corners[2]).all())
 
     def _under(
         self, polygons: Polygons, images: Sequence[Address], left: Mask, first: bool
@@ -146,27 +194,33 @@ class MapLayers:
             )
         return labels
 
-    def _without_points(self, features: Features, has_namesake: bool) -> list[Label]:
-        wanted = self._class_field
-        if wanted and wanted.lower() not in features.columns and len(features):
+    def _class_column(self, features: Features) -> str | None:
+        if not (wanted := self._class_field):
+            return next((each for each in CLASS_COLUMNS if any(features.texts(each))), None)
+        if wanted.lower() not in features.columns and len(features):
             raise RarebirdError(
                 f"{features.file} has no column {wanted!r}. Choose --class-field from: "
                 f"{', '.join(features.columns)}."
             )
-        columns = [features.texts(each) for each in ([wanted.lower()] if wanted else CLASS_COLUMNS)]
-        # Layers that are each named after their image are not each a class.
-        name = self._folder.absolute().name if self._folder and has_namesake else features.name
-        names = next(filter(any, columns), columns[0] if wanted else [name] * len(features))
-        cells = zip(names, features.texts("score"), features.texts("difficult"), strict=True)
-        has_shape = ~shapely.is_missing(features.polygons.shapes)
-        # A GIS keeps the empty row of a feature whose shape was deleted.
-        rows = (
-            (number, (each or ("" if shaped else name), score, difficult, ()))
-            for number, shaped, (each, score, difficult) in zip(
-                features.ids, has_shape, cells, strict=True
-            )
+        return wanted.lower()
+
+
+def _without_points(features: Features, column: str | None, name: str) -> list[Label]:
+    if not column and (
+        texts := [n for n, each in features.columns.items() if each.dtype == object]
+    ):
+        log.info(
+            "%s has no column `class`, so its boxes are all %r. Or give --class-field: %s.",
+            *(features.file, name, ", ".join(texts[:_COLUMNS_LISTED])),
         )
-        return list(parse_rows(features.file, rows, lambda row: parse_row(*row), "feature"))
+    names = features.texts(column) if column else [name] * len(features)
+    # A GIS keeps the empty row of a feature whose shape was deleted.
+    names = [
+        each or name * (not s) for each, s in zip(names, features.has_shape.tolist(), strict=True)
+    ]
+    cells = zip(names, features.texts("score"), features.texts("difficult"), strict=True)
+    rows = zip(features.ids, cells, strict=True)
+    return list(parse_rows(features.file, rows, lambda row: parse_row(*row, ()), "feature"))
 
 
 def _joined(shapes: Shapes) -> Shapes:

@@ -1,12 +1,12 @@
 """Looking for the image that a label file speaks of."""
 
+import os
 import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import cached_property
-from itertools import takewhile
+from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -17,7 +17,8 @@ from rarebird.io.rasters.finding import images_among, images_in, is_folder, is_i
 
 LABEL_FOLDER = re.compile(r"label|annotation|ground.?truth", re.I)
 _IMAGE_FOLDER = re.compile(r"(all|jpeg|png)?(images?|imgs?)([-_].*)?|positive image set", re.I)
-_LEVELS_UP = 3
+_UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}(-|__)(?=[^/]+$)")  # Label Studio's
+_LEVELS_UP, _FOLDERS_COMPARED = 4, 4
 
 
 class Album:
@@ -32,108 +33,130 @@ class Album:
         images = images_among(files)
         return cls(images, {file for file in files if file.suffix.lower() == ".vrt"} - set(images))
 
-    def called(self, name: str) -> list[Address]:
-        return self._by_name.get(name) or self._by_name.get(_loosely(name), [])
+    def called(self, name: str, folders: Sequence[str]) -> tuple[int, list[Address]]:
+        """How many of the last folders can agree, and the images of that name for which they do."""
+        for form in (name, _loosely(name)):
+            for depth in range(min(len(folders), _FOLDERS_COMPARED), -1, -1):
+                if images := self._index.get((*folders[len(folders) - depth :], form)):
+                    return depth, images
+        return -1, []
 
     @cached_property
-    def _by_name(self) -> dict[str, list[Address]]:
+    def _index(self) -> dict[tuple[str, ...], list[Address]]:
         """Tools name the labels of `a.png` either `a.txt` or `a.png.txt`."""
-        found = defaultdict(list)
+        index = defaultdict(list)
         for image in (*self.images, *self._mosaics):
             bands = [file.name for _, file in image.bands] if isinstance(image, BandFiles) else []
             names = {form for name in (image.name, *bands) for form in (name, without_suffix(name))}
+            folders = as_path(image).parts[:-1][-_FOLDERS_COMPARED:]
             for name in names | set(map(_loosely, names)):
-                found[name].append(image)
-        return dict(found)
+                for start in range(len(folders) + 1):
+                    index[(*folders[start:], name)].append(image)
+        return dict(index)
 
 
 class ImageFinder:
-    """Looks in `given`; or else ever farther from each label file, and in `also`."""
+    """Looks in `given`; or else ever farther from each label file, and from the folder `also`."""
 
-    def __init__(self, given: Album | None = None, also: Path | None = None) -> None:
-        self.given, self._also = given, also
-        self._albums: dict[tuple[Path, bool], Album] = {}
-        self._places: dict[tuple[Path, bool], list[tuple[Path, bool]]] = {}
+    def __init__(
+        self, given: Album | None = None, also: Path | None = None, only: Address | None = None
+    ) -> None:
+        """`only` is an image that was named by itself, and so needs no like name."""
+        self.given, self.only, self._also = given, only, also
+        self.album = cache(_album)
+        self._subfolders = cache(_subfolders)
+        self._steps = cache(lambda folder, widely: list(self._plan(folder, widely)))
 
     @classmethod
     def within(cls, images: Path | Url | None, also: Path | None = None) -> Self:
         if isinstance(images, Path) and is_folder(images):
             return cls(Album.of_files(visible_files(images)))
-        return cls(Album(images_in(images).values())) if images else cls(also=also)
+        return cls(Album(images_in(images).values()), only=images) if images else cls(also=also)
 
     def find(self, label_file: Path, references: Sequence[str]) -> Address | None:
         """Last of all by stem alone, since people label a PNG copy of their GeoTIFF."""
-        for reference in dict.fromkeys([*references, *map(without_suffix, references)]):
-            path = PurePosixPath(reference)
-            for album in self.albums(label_file, widely=reference != without_suffix(reference)):
-                if candidates := album.called(path.name):
-                    return _nearest(label_file, path, candidates)
+        names = [*references, *(_UPLOAD_PREFIX.sub("", each) for each in references)]
+        for name in dict.fromkeys([*names, *map(without_suffix, names)]):
+            path, folder = PurePosixPath(name), label_file.absolute().parent
+            if image := self._at_its_path(folder, path):
+                return image
+            best: tuple[int, list[Address]] = -1, []
+            for albums in self.steps(label_file, widely=name != without_suffix(name)):
+                found = [each.called(path.name, path.parts[:-1] or folder.parts) for each in albums]
+                if (depth := max((depth for depth, _ in found), default=-1)) > best[0]:
+                    best = depth, [image for d, images in found if d == depth for image in images]
+                if best[0] >= (len(path.parts) > 1):  # a farther one may be in the named folder
+                    break
+            if best[1]:
+                return _likeliest(label_file, list(dict.fromkeys(best[1])))
         return None
 
-    def albums(self, label_file: Path, widely: bool) -> Iterator[Album]:
+    def steps(self, label_file: Path, widely: bool) -> Iterator[list[Album]]:
         """Nearest first. A bare stem is not looked for `widely`, where it could match a mask."""
         if self.given:
-            yield self.given
+            yield [self.given]
             return
-        key = label_file.parent, widely
-        if key not in self._places:
-            folders = [label_file.absolute().parent, *filter(None, [self._also])]
-            self._places[key] = [each for folder in folders for each in _places(folder, widely)]
-        for folder, in_depth in self._places[key]:
-            yield self.album(folder, in_depth)
+        for folder in filter(None, [label_file.absolute().parent, self._also]):
+            for places, in_depth in self._steps(folder, widely):
+                yield [self.album(place, in_depth) for place in places]
 
-    def album(self, folder: Path, in_depth: bool = False) -> Album:
-        if (folder, in_depth) not in self._albums:
-            files: list[Path] = []
-            with suppress(RarebirdError):  # a folder nearby may be somebody else's
-                files = list(visible_files(folder)) if in_depth else visible_entries(folder)
-            self._albums[folder, in_depth] = Album.of_files(files)
-        return self._albums[folder, in_depth]
+    def _at_its_path(self, folder: Path, path: PurePosixPath) -> Address | None:
+        if self.given or len(path.parts) < 2 or path.is_absolute():
+            return None
+        for base in (folder, folder.parent):
+            file = Path(os.path.normpath(base / path))
+            for image in self.album(file.parent, False).called(file.name, ())[1]:
+                return image
+        return None
 
-
-def _places(folder: Path, widely: bool) -> Iterator[tuple[Path, bool]]:
-    """Folders, and whether to search them in depth."""
-    yield folder, False
-    inside = _subfolders(folder)
-    yield from ((each, True) for each in inside if _IMAGE_FOLDER.fullmatch(each.name))
-    above = [folder, *folder.parents][:_LEVELS_UP]
-    tops = [each for each in above if LABEL_FOLDER.search(each.name)]
-    for top in dict.fromkeys([folder, *tops]):
-        for images in (f for f in _subfolders(top.parent) if _IMAGE_FOLDER.fullmatch(f.name)):
-            mirror = images / folder.relative_to(top)  # labels/train and images/train
-            yield mirror if mirror.is_dir() else images, widely and top in tops
-    yield folder.parent, False
-    if widely:
-        beside = _subfolders(folder.parent) if folder in tops else []
-        yield from ((each, False) for each in inside + beside)
+    def _plan(self, folder: Path, widely: bool) -> Iterator[tuple[list[Path], bool]]:
+        """Folders that are equally near, and whether to search them in depth."""
+        yield [folder], False
+        yield self._subfolders(folder, _IMAGE_FOLDER), True
+        tops = [f for f in [folder, *folder.parents][:_LEVELS_UP] if LABEL_FOLDER.search(f.name)]
+        for top in dict.fromkeys([folder, *tops]):
+            beside = self._subfolders(top.parent, _IMAGE_FOLDER)
+            mirrors = [each / folder.relative_to(top) for each in beside]  # images/val, labels/val
+            yield list(filter(Path.is_dir, mirrors)) or beside, top in tops
+        yield [folder.parent], False
+        if widely:
+            yield self._subfolders(folder, None), False
+            yield (
+                self._subfolders(folder.parent, None) if folder.name == "annotations" else [],
+                False,
+            )  # COCO's
 
 
-def _subfolders(folder: Path) -> list[Path]:
+def _album(folder: Path, in_depth: bool) -> Album:
+    with suppress(RarebirdError):  # a folder nearby may be somebody else's
+        return Album.of_files(visible_files(folder) if in_depth else visible_entries(folder))
+    return Album([])
+
+
+def _subfolders(folder: Path, pattern: re.Pattern[str] | None) -> list[Path]:
     with suppress(RarebirdError, OSError):
-        return [each for each in visible_entries(folder) if not is_image(each) and each.is_dir()]
+        named = (f for f in visible_entries(folder) if not pattern or pattern.fullmatch(f.name))
+        return [each for each in named if not is_image(each) and each.is_dir()]
     return []
 
 
-def _nearest(label_file: Path, reference: PurePosixPath, candidates: list[Address]) -> Address:
-    """Of namesakes, the image whose path ends as the reference does, or is like the file's."""
-    if len(candidates) == 1:
-        return candidates[0]
-    words = {*label_file.absolute().parent.parts, *label_file.stem.split("_")}
-
-    def likeness(image: Address) -> tuple[int, int]:
-        folders = as_path(image).parent.parts
-        pairs = zip(reversed(folders), reversed(reference.parent.parts), strict=False)
-        return len(list(takewhile(lambda pair: pair[0] == pair[1], pairs))), len(
-            words & set(folders)
-        )
-
-    best, second, *_ = sorted(candidates, key=likeness, reverse=True)
-    if likeness(best) == likeness(second):
+def _likeliest(label_file: Path, namesakes: list[Address]) -> Address:
+    """The one whose folders share most words, such as `val`, with the label file's path."""
+    if len(namesakes) == 1:
+        return namesakes[0]
+    words = _words(label_file.absolute())
+    shared = {image: len(words & _words(as_path(image).parent)) for image in namesakes}
+    best, second, *_ = sorted(namesakes, key=lambda image: -shared[image])
+    if shared[best] == shared[second]:
         raise RarebirdError(
             f"{label_file} could belong to {best} or to {second}. Name the right one with "
             "--images, or move the other away."
         )
     return best
+
+
+def _words(path: Path) -> set[str]:
+    return {*path.parts, *re.findall(r"[^\W_]+", str(path).casefold())}
 
 
 def _loosely(name: str) -> str:

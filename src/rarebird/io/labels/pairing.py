@@ -3,12 +3,13 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 from os.path import commonpath
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 
-from rarebird.core.address import Address, as_path
+from rarebird.core.address import as_path
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
 from rarebird.io.labels.nearby import ImageFinder
@@ -24,18 +25,19 @@ _SIDEWAYS = {5: (False, False), 6: (True, False), 7: (True, True), 8: (False, Tr
 
 
 def join_sheets(sheets: Sequence[Sheet], finder: ImageFinder) -> Labels:
-    only = finder.given.images if finder.given else []
-    if len({sheet.references for sheet in sheets}) == len(only) == 1:
-        found: list[Address | None] = [only[0]] * len(sheets)
-    else:
-        found = [sheet.image or finder.find(sheet.file, sheet.references) for sheet in sheets]
-    pairs = [(sheet._replace(image=image)) for sheet, image in zip(sheets, found, strict=True)]
+    only = finder.only if len({sheet.references for sheet in sheets}) == 1 else None
+    pairs = [
+        sheet._replace(image=sheet.image or only or finder.find(sheet.file, sheet.references))
+        for sheet in sheets
+    ]
     _check_fractions(pairs)
 
     rows_of: dict[str, list[Label]] = {}
     owners: dict[str, Sheet] = {}
     for name, sheet in zip(_names(pairs), map(_in_pixels, pairs), strict=True):
         if name in owners and not sheet.is_partial:
+            if sheet.rows == owners[name].rows:  # a split that is also kept whole
+                continue
             raise RarebirdError(
                 f"{owners[name].file} and {sheet.file} both label {sheet.image or name}. "
                 "Give only the labels that you mean."
@@ -47,12 +49,15 @@ def join_sheets(sheets: Sequence[Sheet], finder: ImageFinder) -> Labels:
 
 
 def _names(sheets: Sequence[Sheet]) -> list[str]:
-    """File names; with their folders for sets such as `train/` and `val/`, whose stems recur."""
+    """File names; with their folders if they lie in several, as in `train/` and `val/`."""
     paths = [as_path(sheet.image) if sheet.image else _supposed(sheet) for sheet in sheets]
-    if len({without_suffix(path.name) for path in set(paths)}) == len(set(paths)):
-        return [path.name for path in paths]
-    top = commonpath([path.parent for path in paths])
-    return [path.relative_to(top).as_posix() for path in paths]
+    stems_recur = len({without_suffix(path.name) for path in set(paths)}) < len(set(paths))
+    counts = [bool(sheet.image) or stems_recur for sheet in sheets]
+    top = commonpath([*{path.parent for path in compress(paths, counts)}] or [Path("/")])
+    return [
+        path.relative_to(top).as_posix() if has_folders else path.name
+        for path, has_folders in zip(paths, counts, strict=True)
+    ]
 
 
 def _supposed(sheet: Sheet) -> Path:

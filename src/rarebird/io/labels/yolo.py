@@ -1,20 +1,20 @@
 """YOLO: a class's index, then a box or a polygon in shares of the image, a file for each image."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from statistics import fmean
 
 import numpy as np
 import yaml
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import TypeAdapter
 
 from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
-from rarebird.io.markup import checked
+from rarebird.io.markup import Record, checked
 from rarebird.io.sheet import Sheet, polygon, turned
 from rarebird.io.text import head, numbered_lines, numbers, parse_rows, read_text
 
@@ -24,9 +24,25 @@ NAMES_FILE = "data.yaml"
 YAML_SUFFIXES = (".yaml", ".yml")
 
 _NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
-_NAMES = TypeAdapter(dict[int, str], config=ConfigDict(str_strip_whitespace=True))
-_LEVELS_UP = 3  # from train/labels/, or labels/train/
+_LEVELS_UP = 5  # from labels/train/harbour/, and more
 _MOST_YAML_BYTES = 2**18
+_MOST_SHARE = 3  # a corner may be past the border
+
+
+class _Settings(Record):
+    names: dict[int, str] | None = None
+    kpt_shape: list[str] = []
+    path: str = ""
+    train: str | list[str] = []
+    val: str | list[str] = []
+    test: str | list[str] = []
+
+    @property
+    def splits(self) -> list[str | list[str]]:
+        return [each for each in (self.train, self.val, self.test) if each]
+
+
+_SETTINGS = TypeAdapter(_Settings)
 
 
 class Yolo:
@@ -37,25 +53,47 @@ class Yolo:
     MARKS = (b"\n", b"\r")
 
     def __init__(self, names_file: Path | None = None) -> None:
-        self._names_file = names_file
-        self._names_in: dict[Path, dict[int, str] | None] = {}
+        self._settings_of = cache(lambda folder: _settings(names_file or _nearest_names(folder)))
 
     def recognises(self, file: Path) -> bool:
         return recognises(file)
 
     def read(self, file: Path) -> Iterator[Sheet]:
-        if file.parent not in self._names_in:
-            source = self._names_file or _nearest_names_file(file.absolute().parent)
-            self._names_in[file.parent] = _names(source) if source else None
-        parse = partial(_parse, self._names_in[file.parent])
+        parse = partial(_parse, self._settings_of(file.absolute().parent))
         rows = list(parse_rows(file, numbered_lines(file), parse))
-        yield Sheet(file, (file.stem,), rows, in_fractions=True)
+        is_detected = any(row.score < 1 for row in rows)
+        yield Sheet(file, (file.stem,), rows, in_fractions=True, is_detected=is_detected)
+
+
+def label_folders(file: Path) -> list[Path]:
+    """Those of the splits that a YAML file lists; if none is there, its own folder."""
+    settings = _settings(file)
+    for root in filter(Path.is_dir, [file.parent / settings.path, file.parent]):
+        entries = (
+            each
+            for split in settings.splits
+            for each in ([split] if isinstance(split, str) else split)
+        )
+        # Roboflow writes `../train/images` for a folder that lies beside the file.
+        places = (root / form for each in entries for form in (each, each.removeprefix("../")))
+        labels = (
+            Path(*("labels" if part == "images" else part for part in each.parts))
+            for each in places
+        )
+        if folders := list(dict.fromkeys(each.resolve() for each in labels if each.is_dir())):
+            return folders
+        if root != file.parent:
+            return [root]
+    return [file.parent]
 
 
 def recognises(file: Path) -> bool:
     """By its first row, so that a stray one among DOTA's is reported."""
+    row = head(file).lstrip().partition("\n")[0].partition("#")[0].split()
     with suppress(ValueError):
-        return bool(_parse(None, head(file).lstrip().partition("\n")[0]))
+        return not any(value > _MOST_SHARE for value in numbers(row[1:9])) and bool(
+            _parse(_Settings(), " ".join(row[:5]))
+        )
     return False
 
 
@@ -76,8 +114,12 @@ def names_text(classes: Sequence[str]) -> str:
     return yaml.safe_dump({"names": dict(enumerate(classes))}, allow_unicode=True)
 
 
-def _parse(names: Mapping[int, str] | None, line: str) -> Label:
-    fields = line.partition("#")[0].split()
+def _parse(settings: _Settings, line: str) -> Label:
+    # In a set of poses, key points follow the box.
+    names, fields = (
+        settings.names,
+        line.partition("#")[0].split()[: 5 if settings.kpt_shape else None],
+    )
     if len(fields) < 5:
         raise ValueError("expected a class's index, then a box or a polygon")
     index, *values = numbers(fields)
@@ -94,7 +136,7 @@ def _parse(names: Mapping[int, str] | None, line: str) -> Label:
     return Label(name, points, score=score, upright=is_box)
 
 
-def _nearest_names_file(folder: Path) -> Path | None:
+def _nearest_names(folder: Path) -> Path | None:
     for place in [folder, *folder.parents][:_LEVELS_UP]:
         yamls = [file for suffix in YAML_SUFFIXES for file in sorted(place.glob(f"[!.]*{suffix}"))]
         yamls = [file for file in yamls if file.name == NAMES_FILE or "names:" in head(file)]
@@ -107,9 +149,11 @@ def _nearest_names_file(folder: Path) -> Path | None:
     return None
 
 
-def _names(file: Path) -> dict[int, str]:
+def _settings(file: Path | None) -> _Settings:
+    if file is None:
+        return _Settings()
     if file.suffix.lower() not in YAML_SUFFIXES:
-        return dict(enumerate(line for _, line in numbered_lines(file)))
+        return _Settings(names=dict(enumerate(line for _, line in numbered_lines(file))))
     limits.refuse_past(_MOST_YAML_BYTES, file.stat().st_size, "bytes", file, "Keep only its names.")
     text, depth = read_text(file), 0
     try:
@@ -120,7 +164,6 @@ def _names(file: Path) -> dict[int, str]:
         settings = yaml.load(text, yaml.BaseLoader)  # under which `no` and `007` stay text
     except yaml.YAMLError as error:
         raise RarebirdError(f"{file} is not YAML: {' '.join(str(error).split())}") from error
-    names = settings.get("names") if isinstance(settings, dict) else None
-    return checked(
-        dict(enumerate(names)) if isinstance(names, list) else names, _NAMES, f"{file}, names"
-    )
+    if isinstance(settings, dict) and isinstance(settings.get("names"), list):
+        settings["names"] = dict(enumerate(settings["names"]))
+    return checked(settings, _SETTINGS, file)

@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -21,16 +22,20 @@ from pyproj import CRS
 from shapely.errors import GEOSException
 
 from rarebird.core import limits
-from rarebird.core.arrays import Indices, Shapes
+from rarebird.core.arrays import Indices, Mask, Shapes
 from rarebird.core.errors import RarebirdError
 from rarebird.core.polygons import Areas, Polygons
 from rarebird.io.layers.columns import DETECTIONS
-from rarebird.io.text import LARGEST_NUMBER, count_marks, head
+from rarebird.io.text import LARGEST_NUMBER, check_box_count, check_size, head
 
 SUFFIXES = (".gpkg", ".geojson", ".shp", ".json")
 
 _NAME_COLUMNS = ("name", "label", "id")
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+
+
+class NoPolygons(RarebirdError):
+    """A layer of points or lines."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +51,10 @@ class Features:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @cached_property
+    def has_shape(self) -> Mask:
+        return ~shapely.is_missing(self.polygons.shapes)
+
     def texts(self, column: str) -> list[str]:
         """Blank for a null, and for every row if there is no such column."""
         values = self.columns[column].tolist() if column in self.columns else [None] * len(self)
@@ -56,17 +65,17 @@ class Features:
         ]
 
 
-def read_features(file: Path, layer: str | None = None, detections_first: bool = False) -> Features:
+def read_features(file: Path, layer: str | None = None, detections: bool | None = None) -> Features:
+    """Of several layers, `detections` says whether rarebird's own is wanted, if that is known."""
     _check_kind(file)
     try:
         with plainly_named(file) as plain, warnings.catch_warnings(action="ignore"):
             layers = {name: kind for name, kind in pyogrio.list_layers(plain) if kind}
-            chosen = DETECTIONS if detections_first and DETECTIONS in layers else layer
-            chosen = _choose_layer(file, layers, chosen)
+            wanted = {n: kind for n, kind in layers.items() if (n == DETECTIONS) == detections}
+            chosen = _choose_layer(file, layers if layer else wanted or layers, layer)
             if file.suffix.lower() in (".gpkg", ".shp"):
-                _check_count(
-                    file, pyogrio.read_info(plain, chosen, force_feature_count=True)["features"]
-                )
+                about = pyogrio.read_info(plain, chosen, force_feature_count=True)
+                limits.refuse_boxes(about["features"], file)
             about, ids, geometry, columns = pyogrio.raw.read(
                 plain, layer=chosen, force_2d=True, return_fids=True, datetime_as_string=True
             )
@@ -91,8 +100,8 @@ def read_areas(file: Path, layer: str | None = None) -> Areas:
     """Each is named by its column `name`, `label` or `id`, or else by its number in the file."""
     if not file.is_file():
         raise RarebirdError(f"There is no map layer at {file}. Check --area.")
-    features = read_features(file, layer)
-    rows = np.flatnonzero(~shapely.is_missing(features.polygons.shapes))
+    features = read_features(file, layer, detections=False)
+    rows = np.flatnonzero(features.has_shape)
     if not len(rows):
         raise RarebirdError(f"{file} holds no polygon. Draw the area to search, and save it.")
     texts = next(filter(any, map(features.texts, _NAME_COLUMNS)), [""] * len(features))
@@ -128,11 +137,8 @@ def _check_kind(file: Path) -> None:
     if head(file).lstrip().startswith("<"):
         raise RarebirdError(f"{file} holds XML, not a {suffix} layer. Export it again.")
     if suffix in (".geojson", ".json"):
-        _check_count(file, *count_marks(file, [b'"Feature"']))
-
-
-def _check_count(file: Path, count: int) -> None:
-    limits.refuse_past(limits.BOXES, count, "boxes", file, "Give a part of it.")
+        check_size(file)
+        check_box_count([file], [b'"Feature"'], file)
 
 
 def _choose_layer(file: Path, layers: dict[str, str], wanted: str | None) -> str:
@@ -152,7 +158,8 @@ def _check_shapes(file: Path, ids: Indices, shapes: Shapes) -> None:
         parts = shapely.get_parts(shapely.get_parts(shapes[row]))
         parts = parts[np.isin(shapely.get_type_id(parts), _POLYGONAL)]
         if not len(parts):
-            raise RarebirdError(
+            has_polygons = np.isin(shapely.get_type_id(shapes), _POLYGONAL).any()
+            raise (RarebirdError if has_polygons else NoPolygons)(
                 f"{file}, feature {ids[row]}: a {shapes[row].geom_type} has no area. "
                 "Draw polygons, and delete the points and lines."
             )

@@ -12,11 +12,12 @@ import numpy as np
 import pyogrio
 import shapely
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS
 
 from rarebird.core.arrays import Shapes
 from rarebird.core.errors import RarebirdError
 from rarebird.core.location import LON_LAT, is_in_degrees, near_longitude
-from rarebird.io.layers.columns import Layer
+from rarebird.io.layers.columns import CORNERS, Layer
 from rarebird.io.layers.features import plainly_named
 from rarebird.io.layers.style import add_style
 from rarebird.io.output import replacing
@@ -29,9 +30,11 @@ def write_geopackage(layer: Layer, path: Path) -> None:
 
     The file's other layers and its styles are kept.
     """
-    check_geopackage_writable(path)
-    systems = {scene.frame.crs for scene in layer.scenes.values() if scene.location}
-    crs = LON_LAT if len(systems) > 1 else next(iter(systems), None)
+    check_geopackage_writable(path, layer.name)
+    systems = dict.fromkeys(s.frame.crs for s in layer.scenes.values() if s.location)
+    crs = next(iter(systems), None)
+    if len(systems) > 1 and any(CRS(each) != CRS(crs) for each in systems):  # spellings differ
+        crs = LON_LAT
     with replacing(path) as scratch:
         if path.exists() and path.stat().st_size:
             shutil.copyfile(path, scratch)
@@ -55,7 +58,7 @@ def write_geojson(layer: Layer, path: Path) -> None:
                 raise OSError("the file was cut off, as by a full disk")
 
 
-def check_geopackage_writable(path: Path) -> None:
+def check_geopackage_writable(path: Path, layer: str) -> None:
     if not path.exists() or not path.stat().st_size:
         return
     # SQLite would replay the old file's log into the new one.
@@ -64,10 +67,17 @@ def check_geopackage_writable(path: Path) -> None:
     try:
         with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
             file.execute("SELECT table_name FROM gpkg_contents")
+            columns = {
+                name for (name,) in file.execute("SELECT name FROM pragma_table_info(?)", [layer])
+            }
     except sqlite3.DatabaseError as error:
         raise RarebirdError(
             f"{path} is not a whole GeoPackage, and writing would erase it. Change -o."
         ) from error
+    if columns and not columns >= set(CORNERS):
+        raise RarebirdError(
+            f"{path} has a layer {layer!r} of your own, which would be lost. Change -o."
+        )
 
 
 def _polygons(layer: Layer, crs: str | None) -> Shapes:

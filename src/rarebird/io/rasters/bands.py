@@ -9,11 +9,14 @@ from rarebird.core.reading import Reading
 
 COLOUR, GREY = ("red", "green", "blue"), ("grey",)
 
+_MARKS = (*COLOUR, "alpha")
 _POLARISATIONS = ("vv", "hh", "vh", "hv")
 _POLARISATION = re.compile(r"(?<![a-z])[hv]{2}(?![a-z])")  # as in Sigma0_VV_db
 _NUMBERED = re.compile(r"(?<![a-z0-9])b0?(\d\d?a?)(?![a-z0-9])")  # as in SR_B4 or B04
-_UNNAMED = re.compile(r"(band|layer)[ _]?\d+")
+_HALF_A_WAVE = re.compile(r"^[iq]_")
+_UNNAMED = re.compile(r"(band|layer)[ _]?(\d+)")
 _SATELLITE_COLOUR = ("b4", "b3", "b2")  # Sentinel-2, and Landsat since 8
+_LISTED = 20
 
 
 class Choice(NamedTuple):
@@ -25,31 +28,35 @@ class Choice(NamedTuple):
     """Whether these only stand in for the bands that were wanted."""
 
 
-def band_names(dataset: Any) -> list[str]:
-    """Blank where a band has none."""
-    names = [
-        _plain(description or dataset.tags(index).get("POLARIZATION", ""))
-        for index, description in zip(dataset.indexes, dataset.descriptions, strict=True)
-    ]
+def band_names(dataset: Any, in_pairs: bool) -> list[str]:
+    """In lower case, and blank where a band has none."""
+    names = []
+    for index, description in zip(dataset.indexes, dataset.descriptions, strict=True):
+        name = (description or dataset.tags(index).get("POLARIZATION", "")).strip().lower()
+        names.append("" if _UNNAMED.fullmatch(name) else name)
+    if in_pairs:
+        return [_HALF_A_WAVE.sub("", name) for name in names[::2]]
     # GDAL marks any three or four bands of bytes as RGBA, so descriptions are trusted first.
-    marked = [each.name if each.name in (*COLOUR, "alpha") else "" for each in dataset.colorinterp]
-    return [name or mark * (mark not in names) for name, mark in zip(names, marked, strict=True)]
+    unused = set(_MARKS) - set(names)
+    marks = (each.name if each.name in unused else "" for each in dataset.colorinterp)
+    return [name or mark for name, mark in zip(names, marks, strict=True)]
 
 
 def choose_bands(names: Sequence[str], reading: Reading, image: str) -> Choice:
-    wanted, usual = tuple(map(_plain, reading.bands)), _usual(names)
-    if not wanted:
-        return usual
+    shorts = _distinct_shorts(names)
+    usual = _usual(shorts)
+    wanted = tuple(_UNNAMED.sub(r"\2", each.lower()) for each in reading.bands)
+    wanted = tuple(each if each in names else _short(each) for each in wanted)
     by_number = reading.band_count in (None, len(names))
     known = {str(n + 1): n for n in range(len(names)) if by_number}
-    known |= {name: names.index(name) for name in names if name}
-    if all(each in known for each in wanted):
+    known |= {name: each.index(name) for each in (names, shorts) for name in each if name}
+    if wanted and all(each in known for each in wanted):
         positions = tuple(known[each] for each in wanted)
+        better = tuple(shorts[n] for n in positions)
         # A colour's mark may be GDAL's guess, which is why numbers were given.
-        better = [names[n] if names[n] not in (*COLOUR, "alpha") else "" for n in positions]
-        is_clear = all(better) and all(names.count(name) == 1 for name in better)
-        return Choice(positions, tuple(better) if is_clear else wanted)
-    if wanted == usual.names:
+        is_clear = all(name and name not in _MARKS and shorts.count(name) == 1 for name in better)
+        return Choice(positions, better if is_clear else wanted)
+    if wanted in ((), usual.names):
         return usual
     if wanted in (COLOUR, GREY):
         return Choice((usual.positions[1 if usual.names == COLOUR else 0],), GREY, lacks=True)
@@ -58,15 +65,16 @@ def choose_bands(names: Sequence[str], reading: Reading, image: str) -> Choice:
     missing = next(each for each in wanted if each not in known)
     if not by_number and missing.isdecimal():
         missing += f" of {reading.band_count}"
-    has = ", ".join(
-        f"{n + 1} ({name})" if name else str(n + 1) for n, name in enumerate(names[:20])
+    has = [f"{n} ({name})" if name else str(n) for n, name in enumerate(names[:_LISTED], start=1)]
+    raise RarebirdError(
+        f"{image} lacks the band {missing}. It has {', '.join(has)}. Choose with --bands."
     )
-    raise RarebirdError(f"{image} lacks the band {missing}. It has {has}. Choose with --bands.")
 
 
 def _usual(names: Sequence[str]) -> Choice:
+    # B1 to B4 are any four bands, but a satellite's are more, or a few of them.
     is_satellite = len(names) > 4 or "b1" not in names
-    for colours in (COLOUR, _SATELLITE_COLOUR)[: 1 + is_satellite]:
+    for colours in (COLOUR, _SATELLITE_COLOUR) if is_satellite else (COLOUR,):
         if set(colours) <= set(names):
             return Choice(tuple(map(names.index, colours)), COLOUR)
     if polarised := tuple(name for name in _POLARISATIONS if name in names)[:3]:
@@ -75,10 +83,16 @@ def _usual(names: Sequence[str]) -> Choice:
     return Choice(first, {1: GREY, 2: ("1", "2"), 3: COLOUR}[len(first)])
 
 
-def _plain(name: str) -> str:
-    name = name.strip().lower()
-    if polarisation := _POLARISATION.search(name):
+def _distinct_shorts(names: Sequence[str]) -> list[str]:
+    """Of `sigma0_vv` and `gamma0_vv`, only the first is `vv`."""
+    shorts: list[str] = []
+    for name in names:
+        shorts.append(name if _short(name) in shorts else _short(name))
+    return shorts
+
+
+def _short(name: str) -> str:
+    if (polarisation := _POLARISATION.search(name)) and not _HALF_A_WAVE.match(name):
         return polarisation[0]
-    if numbered := _NUMBERED.search(name):
-        return f"b{numbered[1]}"
-    return "" if _UNNAMED.fullmatch(name) else name
+    numbered = _NUMBERED.search(name)
+    return f"b{numbered[1]}" if numbered else name

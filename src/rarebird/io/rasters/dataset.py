@@ -57,14 +57,18 @@ def open_dataset(source: Source, rows: int = 2048) -> Iterator[Any]:
 def files_of(source: Source, dataset: Any) -> list[Path]:
     """The local files that hold its pixels."""
     named = [source] if isinstance(source, Path) else []
-    listed = (Path(file) for file in dataset.files if not file.startswith("<"))
+    listed = [Path(file) for file in dataset.files if not file.startswith("<")]
+    for mosaic in [file for file in listed[1:] if file.suffix.lower() == ".vrt" and file.is_file()]:
+        with open_dataset(mosaic) as inner:
+            listed += files_of(mosaic, inner)
     # A GIS writes statistics into sidecars whenever it shows an image.
     return [file for file in (*named, *listed) if file.suffix != ".xml" and file.is_file()]
 
 
 def fingerprint(source: Source, dataset: Any) -> str:
     """Changes if the image does."""
-    total = hashlib.sha256()
+    about = dataset.shape, dataset.nodatavals, dataset.scales, dataset.offsets
+    total = hashlib.sha256(repr(about).encode())
     if isinstance(source, np.ndarray):
         total.update(np.ascontiguousarray(source).data)
     elif isinstance(source, Url):
@@ -114,7 +118,7 @@ def _gdal_name(address: Address) -> str | Path:
         scheme, _, rest = address.text.partition("://")
         return f"/vsis3/{rest}" if scheme.lower() == "s3" else f"/vsicurl/{address.text}"
     if address.suffix.lower() != ".zip":
-        return address
+        return address.absolute()  # or `zip:a.tif` would be taken for a link
     try:
         with zipfile.ZipFile(address) as archive:
             manifests = [name for name in archive.namelist() if name.endswith("/manifest.safe")]

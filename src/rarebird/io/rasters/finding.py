@@ -19,7 +19,9 @@ IMAGE_SUFFIXES = (
     *(".png", ".jpg", ".jpeg", ".bmp", ".webp"),
     *(".tif", ".tiff", ".jp2", ".vrt", ".ntf", ".img", ".safe"),
 )
-_ZIPPED_PRODUCT = re.compile(r"S1[A-Z]_.*\.zip|.*\.SAFE\.zip", re.I)
+PICTURE_MARK = "Drawn by rarebird"
+
+_ZIPPED_PRODUCT = re.compile(r"S[12][A-Z]_.*\.zip|.*\.SAFE\.zip", re.I)
 
 
 class Found(NamedTuple):
@@ -32,20 +34,34 @@ def is_image(file: Path) -> bool:
     return file.suffix.lower() in IMAGE_SUFFIXES or bool(_ZIPPED_PRODUCT.fullmatch(file.name))
 
 
+def is_own_picture(file: Path) -> bool:
+    """A preview must not be taken for imagery, with its boxes drawn in."""
+    with suppress(OSError):
+        if file.suffix.lower() in (".png", ".jpg", ".jpeg"):
+            with file.open("rb") as opened:
+                return PICTURE_MARK.encode() in opened.read(256)
+    return False
+
+
 def is_folder(place: Path | Url) -> bool:
     return isinstance(place, Path) and place.is_dir() and not is_product(place)
 
 
 def images_among(files: Iterable[Path]) -> list[Address]:
     """Band files are joined, and mosaics of the others are left out, so that no ground is twice."""
-    images = list(filter(is_image, files))
+    images = [file for file in files if is_image(file) and not is_own_picture(file)]
     mosaics = [file for file in images if file.suffix.lower() == ".vrt"]
     present = {file.resolve() for file in images} if mosaics else set()
     for mosaic in mosaics:
         with suppress(RarebirdError), open_dataset(mosaic) as dataset:
-            if present.intersection(Path(file).resolve() for file in dataset.files[1:]):
-                log.info("Using the pieces of %s. To use the mosaic, name it alone.", mosaic)
-                images.remove(mosaic)
+            if pieces := present.intersection(Path(file).resolve() for file in dataset.files[1:]):
+                with open_dataset(min(pieces)) as piece:
+                    is_stack = piece.count < dataset.count
+                if is_stack:
+                    images = [file for file in images if file.resolve() not in pieces]
+                else:
+                    log.info("Using the pieces of %s. To use the mosaic, name it alone.", mosaic)
+                    images.remove(mosaic)
     return join_band_files(images)
 
 
@@ -73,7 +89,10 @@ def find_images(places: Iterable[Path | Url]) -> dict[str, Found]:
             files.append(place)
         else:
             listed += [(name, Found(each, not is_folder(place))) for name, each in images.items()]
-    listed += [(each.name, Found(each, True)) for each in join_band_files(files)]
+    listed += [
+        (each.name, Found(each, True))
+        for each in join_band_files(list(dict.fromkeys(files)), keep_companions=True)
+    ]
 
     found: dict[str, Found] = {}
     seen: set[Address] = set()
@@ -83,6 +102,8 @@ def find_images(places: Iterable[Path | Url]) -> dict[str, Found]:
         )
         if identity in seen:
             continue
+        if name in found and isinstance(each.address, Url):
+            name = str(each.address)
         if name in found:
             raise RarebirdError(
                 f"{found[name].address} and {each.address} would both be reported as {name!r}. "

@@ -41,5 +41,6 @@ def _control_points(gcps: list[Any], crs: str) -> ControlPoints:
     points[:, 2:] = reproject(points[:, 2:], crs, LON_LAT)
     if np.linalg.matrix_rank(points[:, :2] - points[0, :2]) < 2:
         raise ValueError("the points are in a row")
+    points = points[np.unique(points[:, :2], axis=0, return_index=True)[1]]  # one for each pixel
     chosen = np.random.default_rng(0).permutation(len(points))[:_MOST_CONTROL_POINTS]
     return ControlPoints(tuple(map(tuple, points[np.sort(chosen)].tolist())))

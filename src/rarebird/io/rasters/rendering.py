@@ -12,6 +12,7 @@ from rarebird.core.arrays import Mask, Pixels
 from rarebird.core.reading import Stretch, Values
 
 _FILLS = (-9999, -32767, -32768)  # as nodata, these often go undeclared
+_MOST_SAMPLES, _ROWS_AT_ONCE = 4, 64
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,8 @@ class Rendering:
     values: Values = "linear"
     stretches: tuple[Stretch, ...] = ()
     """For each channel; none if the image has 8 bits or a palette."""
-    zero_is_fill: bool = False
+    fill: int | None = None
+    """A number that is nodata if all the bands have it, though the file does not say so."""
 
     def read(self, dataset: Any, window: Window, shape: tuple[int, int]) -> tuple[Pixels, Mask]:
         """RGB (height, width, 3), which is black where it has no data; and where it has."""
@@ -41,17 +43,21 @@ class Rendering:
         self, dataset: Any, window: Window, shape: tuple[int, int]
     ) -> tuple[NDArray[Any], Mask]:
         """The numbers (bands, height, width), and which of them are data."""
-        # Waves that are averaged cancel out, and a palette's numbers are not amounts.
-        is_amount = not (self.values == "iq" or is_complex(dataset) or has_palette(dataset))
         part = {"window": window, "out_shape": (len(self.indexes), *shape)}
-        how = Resampling.average if is_amount else Resampling.nearest
-        stored = dataset.read(self.indexes, **part, resampling=how)
+        # A palette's numbers are not amounts, and deep ones are averaged once they are amplitudes.
+        how = Resampling.nearest if is_deep(dataset) or has_palette(dataset) else Resampling.average
+        if len(set(dataset.dtypes)) > 1:  # which rasterio can't read together
+            stored = np.stack(
+                [dataset.read(n, window=window, out_shape=shape) for n in self.indexes]
+            )
+        else:
+            stored = dataset.read(self.indexes, **part, resampling=how)
         if has_mask(dataset, self.indexes):
             valid = dataset.read_masks(self.indexes, **part) > 0
         else:
             valid = np.ones(stored.shape, dtype=bool)
-        if self.zero_is_fill:
-            valid &= stored.any(axis=0)
+        if self.fill is not None:
+            valid &= (stored != self.fill).any(axis=0)
         if stored.dtype.kind in "fc":
             valid &= abs(stored) < 1e30
         if stored.dtype.kind in "if" and self.values != "iq":
@@ -60,6 +66,24 @@ class Rendering:
 
     def amplitudes(self, dataset: Any, window: Window, shape: tuple[int, int]) -> NDArray[Any]:
         """(channels, height, width) of brightness or radar amplitude; NaN where there is none."""
+        height, width = shape
+        samples = min(round(window.width / width), round(window.height / height), _MOST_SAMPLES)
+        if samples <= 1:
+            return self._decoded(dataset, window, shape)
+        means, pace = [], window.height / height
+        for top in range(0, height, _ROWS_AT_ONCE):
+            rows = min(_ROWS_AT_ONCE, height - top)
+            part = Window(window.col_off, window.row_off + top * pace, window.width, rows * pace)
+            fine = self._decoded(dataset, part, (rows * samples, width * samples))
+            cells = [fine[:, y::samples, x::samples] for y, x in np.ndindex(samples, samples)]
+            with np.errstate(invalid="ignore"):
+                total = sum(np.where(np.isnan(cell), 0, cell) for cell in cells)
+                means.append(
+                    total / np.sum([~np.isnan(cell) for cell in cells], 0, dtype=np.float32)
+                )
+        return np.concatenate(means, axis=1)
+
+    def _decoded(self, dataset: Any, window: Window, shape: tuple[int, int]) -> NDArray[Any]:
         stored, valid = self.stored(dataset, window, shape)
         scales, offsets = (
             np.array(each, dtype=np.float32)[np.subtract(self.indexes, 1), None, None]
@@ -89,7 +113,7 @@ def is_complex(dataset: Any) -> bool:
 
 
 def is_deep(dataset: Any) -> bool:
-    return dataset.dtypes[0] != "uint8" and not has_palette(dataset)
+    return set(dataset.dtypes) != {"uint8"} and not has_palette(dataset)
 
 
 def has_mask(dataset: Any, indexes: tuple[int, ...]) -> bool:
@@ -97,12 +121,8 @@ def has_mask(dataset: Any, indexes: tuple[int, ...]) -> bool:
     if MaskFlags.alpha not in flags:
         return flags != {MaskFlags.all_valid}
     # GDAL marks an infrared fourth band as alpha.
-    is_picture = dataset.count in indexes or dataset.descriptions[-1] not in (
-        None,
-        "alpha",
-        "Alpha",
-    )
-    return not is_picture
+    is_described = (dataset.descriptions[-1] or "alpha").lower() != "alpha"
+    return not (dataset.count in indexes or is_described)
 
 
 def _full_range(dataset: Any, stored: NDArray[Any]) -> Pixels:
@@ -110,5 +130,7 @@ def _full_range(dataset: Any, stored: NDArray[Any]) -> Pixels:
         colours = dataset.colormap(1)
         table = np.array([colours[index][:3] for index in range(len(colours))], dtype=np.uint8)
         return table.T.take(stored[0], axis=1, mode="clip")
+    if dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
+        return ~stored
     bits = int(dataset.tags(1, ns="IMAGE_STRUCTURE").get("NBITS", 8))
     return stored if bits == 8 else stored * np.uint8(255 // (2**bits - 1))

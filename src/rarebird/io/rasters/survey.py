@@ -1,6 +1,7 @@
 """A look at a few blocks of an image, to settle how all of it is rendered."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any, Self
@@ -11,8 +12,8 @@ from rasterio.windows import Window
 
 from rarebird.core.errors import RarebirdError
 from rarebird.core.reading import Reading, Stretch, Values
-from rarebird.io.rasters.bands import Choice, band_names, choose_bands
-from rarebird.io.rasters.rendering import Rendering, has_mask, has_palette, is_complex, is_deep
+from rarebird.io.rasters.bands import COLOUR, Choice, band_names, choose_bands
+from rarebird.io.rasters.rendering import Rendering, has_palette, is_complex, is_deep
 
 _BLOCK, _CORNER = 128, 4
 _BLOCKS_A_SIDE = (8, 32, 128)  # more only if the first are nearly all nodata
@@ -23,6 +24,7 @@ _DECIBELS = (-60, -2)  # where the median of calibrated radar lies
 # What 255 becomes when 8-bit pixels are saved in a wider type.
 _WHITES = (1, 255, 1020, 1023, 2040, 2047, 4080, 4095, 10_000, 16_320, 16_383, 65_280, 65_535)
 _MANY_LEVELS = 8
+_COLLARS = (0, 65_535)
 
 
 @dataclass(frozen=True)
@@ -38,42 +40,48 @@ class Survey:
     def under(self, stretches: Sequence[Stretch]) -> Self:
         """With a model's stretches, so that like ground looks alike in every image."""
         own = self.rendering.stretches
-        if not (own and stretches):
+        if self.is_widened or not (own and stretches):
             return self
         if len(own) != len(stretches) or not all(map(_suits, stretches, own)):
-            return replace(self, is_out_of_range=not self.is_widened)
+            return replace(self, is_out_of_range=True)
         return replace(self, rendering=replace(self.rendering, stretches=tuple(stretches)))
 
 
 def survey(dataset: Any, reading: Reading, image: str) -> Survey:
-    names = band_names(dataset)[: 1 if has_palette(dataset) else None]
+    """What a model was told of its own images is used only where it fits these."""
+    if reading.learned_values and not reading.values and is_deep(dataset):
+        with suppress(RarebirdError):
+            told = _survey(dataset, replace(reading, values=reading.learned_values), image)
+            if not told.is_out_of_range:
+                return told
+    return _survey(dataset, reading, image)
+
+
+def _survey(dataset: Any, reading: Reading, image: str) -> Survey:
+    if has_palette(dataset):
+        return Survey(Rendering((1,)), choose_bands(COLOUR, reading, image), len(COLOUR))
     is_paired = _is_paired(dataset, reading.values)
+    names = band_names(dataset, is_paired)
+    bands = choose_bands(names, reading, image)
+    rendering = Rendering(tuple(n + 1 for n in bands.positions))
     if is_paired:
-        names = [name if name == names[2 * n + 1] else "" for n, name in enumerate(names[::2])]
-    bands = choose_bands(
-        ["red", "green", "blue"] if has_palette(dataset) else names, reading, image
-    )
-    indexes = tuple(position + 1 for position in bands.positions)
-    if is_paired:
-        indexes = tuple(2 * index - back for index in indexes for back in (1, 0))
-    rendering = Rendering(
-        (1,) if has_palette(dataset) else indexes, "iq" if is_paired else "linear"
-    )
-    rendering = replace(rendering, zero_is_fill=_has_collar(dataset, rendering))
+        rendering = Rendering(tuple(2 * n + half for n in bands.positions for half in (1, 2)), "iq")
+    rendering = replace(rendering, fill=_collar(dataset, rendering))
     if not is_deep(dataset):
         return Survey(rendering, bands, len(names))
 
     sample = _sample(dataset, rendering)
     if not (is_paired or is_complex(dataset)):
-        values = _kind_of_values(sample, dataset.units[indexes[0] - 1], reading.values)
+        values = _kind_of_values(sample, dataset.units[bands.positions[0]], reading.values)
         if values != rendering.values:
             rendering = replace(rendering, values=values)
             sample = _sample(dataset, rendering)
     stretches = tuple(_stretch(channel) for channel in sample)
     if white := _widened_white(sample):
         stretches = tuple(Stretch(0, each.median, white) for each in stretches)
-    rendering = replace(rendering, stretches=stretches)
-    return Survey(rendering, bands, len(names), bool(white)).under(reading.stretches)
+    is_widened = white not in (None, 255)  # a dark sea is whole numbers under 255 too
+    result = Survey(replace(rendering, stretches=stretches), bands, len(names), is_widened)
+    return result.under(reading.stretches)
 
 
 def _sample(dataset: Any, rendering: Rendering) -> NDArray[Any]:
@@ -99,15 +107,17 @@ def _blocks(dataset: Any, count: int) -> Iterator[tuple[Window, tuple[int, int]]
         yield Window(left, top, width, height), (height, width)
 
 
-def _has_collar(dataset: Any, rendering: Rendering) -> bool:
-    """Warping and Sentinel-1 leave zeros round a scene, without declaring them nodata."""
-    is_photo = not (is_deep(dataset) or dataset.crs or dataset.gcps[0])
-    if is_photo or has_palette(dataset) or has_mask(dataset, rendering.indexes):
-        return False
+def _collar(dataset: Any, rendering: Rendering) -> int | None:
+    """The number round a scene, which warping and Sentinel-1 leave without declaring it nodata."""
+    if not (is_deep(dataset) or dataset.crs or dataset.gcps[0]):
+        return None
     height, width = (min(extent, _CORNER) for extent in dataset.shape)
-    corners = product((0, dataset.height - height), (0, dataset.width - width))
-    windows = (Window(left, top, width, height) for top, left in corners)
-    return any(not dataset.read(rendering.indexes, window=each).any() for each in windows)
+    for top, left in product((0, dataset.height - height), (0, dataset.width - width)):
+        stored, valid = rendering.stored(dataset, Window(left, top, width, height), (height, width))
+        for fill in _COLLARS:
+            if valid.all() and (stored == fill).all():
+                return fill
+    return None
 
 
 def _is_paired(dataset: Any, asked: Values | None) -> bool:
@@ -126,10 +136,9 @@ def _is_paired(dataset: Any, asked: Values | None) -> bool:
 
 def _kind_of_values(sample: NDArray[Any], unit: str | None, asked: Values | None) -> Values:
     """Power can't be told from amplitude, so a model that learned on it may meet decibels too."""
-    numbers = sample[np.isfinite(sample)]
-    seems_decibels = (unit or "").lower() == "db" or _DECIBELS[0] < np.median(numbers) < _DECIBELS[
-        1
-    ]
+    least, most = _DECIBELS
+    median = np.median(sample[np.isfinite(sample)])
+    seems_decibels = (unit or "").lower() == "db" or least < median < most
     if asked in (None, "power") and seems_decibels:
         return "decibels"
     return asked or "linear"
@@ -164,8 +173,8 @@ def _widened_white(sample: NDArray[Any]) -> float | None:
 
 
 def _suits(learned: Stretch, own: Stretch) -> bool:
-    """Open sea is far darker than the coast that a model may have learned on, but not 16 times."""
-    darkest = learned.black - abs(learned.black) / 2
+    """Open sea may be a little under the black of a coast, but not at a 16th of its median."""
+    darkest = learned.black - (learned.white - learned.black) / 20
     if learned.median > 0:
         darkest = max(darkest, learned.median / 16)
     return darkest <= own.median <= learned.white
