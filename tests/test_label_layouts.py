@@ -40,6 +40,7 @@ def images(folder, *names):
         ("a.json", coco("images/0a1b2c3d-1.tif"), "1.tif", "2.tif"),
         ("annotations/instances_val2017.json", coco("1.tif"), "val2017/1.tif", "train2017/1.tif"),
         ("labels_val/1.txt", ROW, "images_val/1.tif", "images_train/1.tif"),
+        ("Annotations/1.txt", ROW, "JPEGImages/1.tif", "JPEGImages_test/1.tif"),
         ("labelTxt/1.txt", ROW, "images/part1/images/1.tif", "masks/2.tif"),
         (
             "a.xml",

@@ -59,7 +59,10 @@ def numbered_lines(path: Path) -> list[tuple[int, str]]:
 
 
 def parse_rows(
-    path: Path, rows: Iterable[tuple[int, Raw]], parse: Callable[[Raw], Row], unit: str = "line"
+    path: Path | str,
+    rows: Iterable[tuple[int, Raw]],
+    parse: Callable[[Raw], Row],
+    unit: str = "line",
 ) -> Iterator[Row]:
     """Apply `parse` to numbered rows. It raises ValueError to say what is wrong with one."""
     for number, row in rows:

@@ -40,7 +40,7 @@ def read(file: Path) -> Iterator[Sheet]:
     for image in root.iter("image"):
         name, drawn = image.get("name", ""), [each for each in image if each.tag != "tag"]
         shapes = [each for each in drawn if each.tag in (*_SIDES, "polygon")]
-        rows = list(parse_rows(file, enumerate(shapes, start=1), _parse, f"{name}'s shape"))
+        rows = list(parse_rows(f"{file}, {name}", enumerate(shapes, start=1), _parse, "shape"))
         size = stated_size(image.get("width"), image.get("height"))
         path = f"{image.get('subset', '')}/{forward_slashes(name)}".lstrip("/")
         yield Sheet(file, (path,), rows, size, skipped=len(drawn) - len(shapes))

@@ -80,7 +80,7 @@ def read(file: Path) -> Iterator[Sheet]:
         drawn = _drawn(task) or []
         shaped = [each for each in drawn if each.keys() & {"points", "height", "radiusX"}]
         regions = checked(shaped, _REGIONS, f"{file}, {image}")
-        rows = parse_rows(file, enumerate(regions, start=1), _parse, f"{image}'s region")
+        rows = parse_rows(f"{file}, {image}", enumerate(regions, start=1), _parse, "region")
         sizes = (stated_size(each.original_width, each.original_height) for each in regions)
         yield Sheet(file, (image,), list(rows), next(sizes, None), len(drawn) - len(shaped))
 

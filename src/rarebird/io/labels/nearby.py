@@ -141,13 +141,15 @@ def _subfolders(folder: Path, pattern: re.Pattern[str] | None) -> list[Path]:
 
 
 def _likeliest(label_file: Path, namesakes: list[Address]) -> Address:
-    """The one whose folders share most words, such as `val`, with the label file's path."""
+    """The one whose folders have most of the label file's words, such as `val`, and few others."""
     if len(namesakes) == 1:
         return namesakes[0]
-    words = _words(label_file.absolute())
-    shared = {image: len(words & _words(as_path(image).parent)) for image in namesakes}
-    best, second, *_ = sorted(namesakes, key=lambda image: -shared[image])
-    if shared[best] == shared[second]:
+    top = os.path.commonpath([as_path(image).parent for image in namesakes])
+    words = _words(Path(os.path.relpath(label_file, top)))
+    theirs = {image: _words(as_path(image).parent.relative_to(top)) for image in namesakes}
+    likeness = {image: (len(each & words), -len(each - words)) for image, each in theirs.items()}
+    best, second, *_ = sorted(namesakes, key=lambda image: likeness[image], reverse=True)
+    if likeness[best] == likeness[second]:
         raise RarebirdError(
             f"{label_file} could belong to {best} or to {second}. Name the right one with "
             "--images, or move the other away."
