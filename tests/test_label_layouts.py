@@ -94,9 +94,9 @@ def test_upright_twins_and_repeated_splits_are_read_once(tmp_path):
 
 
 def test_label_studio_classes_as_choices(tmp_path):
-    assert read_labels(save(tmp_path, label_studio(TURNED, {"choices": ["ship"]}))).classes == [
-        "ship"
-    ]
+    assert read_labels(
+        save(tmp_path, label_studio(TURNED, {"choices": [" a\xa0ship"]}))
+    ).classes == ["a ship"]
 
 
 def test_corners_in_any_order_make_a_ring(tmp_path):

@@ -103,9 +103,10 @@ def polygon(points: Sequence[float]) -> Sequence[float]:
 
 
 def class_name(text: str | None) -> str:
-    if not (text and text.strip()):
+    """With its spaces made plain, since one that was pasted in would make a second class."""
+    if not (name := " ".join((text or "").split())):
         raise ValueError("the class is blank")
-    return text.strip()
+    return name
 
 
 def is_true(value: object) -> bool:

@@ -15,7 +15,7 @@ from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
 from rarebird.io.markup import Record, checked
-from rarebird.io.sheet import Sheet, polygon, turned
+from rarebird.io.sheet import Sheet, class_name, polygon, turned
 from rarebird.io.text import head, numbered_lines, numbers, parse_rows, read_text
 
 log = logging.getLogger(__name__)
@@ -132,14 +132,14 @@ def _parse(settings: _Settings, line: str) -> Label:
     points = turned(values[0], values[1], values[2], values[3], 0) if is_box else polygon(values)
     if not (0 <= score <= 1 and all(-1 < fmean(points[axis::2]) < 2 for axis in (0, 1))):
         raise ValueError("expected shares of the image's width and height, from about 0 to 1")
-    name = f"{index:.0f}" if names is None else names[int(index)]
+    name = f"{index:.0f}" if names is None else class_name(names[int(index)])
     return Label(name, points, score=score, upright=is_box)
 
 
 def _nearest_names(folder: Path) -> Path | None:
     for place in [folder, *folder.parents][:_LEVELS_UP]:
         yamls = [file for suffix in YAML_SUFFIXES for file in sorted(place.glob(f"[!.]*{suffix}"))]
-        yamls = [file for file in yamls if file.name == NAMES_FILE or "names:" in head(file)]
+        yamls = [file for file in yamls if file.is_file() and "\nnames:" in f"\n{head(file)}"]
         if len(yamls) > 1 and place / NAMES_FILE not in yamls:
             raise RarebirdError(f"{yamls[0]} and {yamls[1]} both name classes. Give one as LABELS.")
         for file in (place / NAMES_FILE, *yamls, *(place / name for name in _NAME_LISTS)):
