@@ -14,7 +14,6 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import cache
 from importlib.util import find_spec
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -55,13 +54,9 @@ def search_on_ray(
         gpus = int(resources.get("GPU", 0)) * may_use_gpus
         workers = max(gpus or int(resources.get("CPU", 0)), 1)
         size = min(-(-len(todo) // (workers * _TASKS_A_WORKER)), _MOST_TILES_A_TASK)
-        rest = iter(todo)
-        tasks = [
-            {"tiles": pickle.dumps(some)} for some in iter(lambda: list(islice(rest, size)), [])
-        ]
-        pool = ray.data.ActorPoolStrategy(
-            min_size=1, max_size=min(workers, len(tasks)), initial_size=min(workers, len(tasks))
-        )
+        tasks = [{"tiles": pickle.dumps(todo[n : n + size])} for n in range(0, len(todo), size)]
+        workers = min(workers, len(tasks))
+        pool = ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers)
         results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(
             _Worker,
             fn_constructor_args=(ray.put(setup), environment),

@@ -89,11 +89,8 @@ class MapLayers:
             (names.get(i, i.name), i, rows)
             for i, rows in self._by_place(reading, [*names], nearest)
         ]
-        if (
-            self._folder
-            and not column
-            and any(self._is_footprint(i, rows) for _, i, rows in placed)
-        ):
+        may_be_stray = self._folder and not column
+        if may_be_stray and any(self._is_footprint(i, rows) for _, i, rows in placed):
             log.info("Passed over %s, which outlines a whole image.", file)
             return
         for name, image, rows in [*named, *placed]:
@@ -206,18 +203,16 @@ class MapLayers:
 
 
 def _without_points(features: Features, column: str | None, name: str) -> list[Label]:
-    if not column and (
-        texts := [n for n, each in features.columns.items() if each.dtype == object]
-    ):
+    texts = [each for each, values in features.columns.items() if values.dtype == object]
+    if texts and not column:
         log.info(
             "%s has no column `class`, so its boxes are all %r. Or give --class-field: %s.",
             *(features.file, name, ", ".join(texts[:_COLUMNS_LISTED])),
         )
     names = features.texts(column) if column else [name] * len(features)
     # A GIS keeps the empty row of a feature whose shape was deleted.
-    names = [
-        each or name * (not s) for each, s in zip(names, features.has_shape.tolist(), strict=True)
-    ]
+    for row in np.flatnonzero(~features.has_shape):
+        names[row] = names[row] or name
     cells = zip(names, features.texts("score"), features.texts("difficult"), strict=True)
     rows = zip(features.ids, cells, strict=True)
     return list(parse_rows(features.file, rows, lambda row: parse_row(*row, ()), "feature"))

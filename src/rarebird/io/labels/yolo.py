@@ -1,6 +1,7 @@
 """YOLO: a class's index, then a box or a polygon in shares of the image, a file for each image."""
 
 import logging
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
@@ -38,8 +39,9 @@ class _Settings(Record):
     test: str | list[str] = []
 
     @property
-    def splits(self) -> list[str | list[str]]:
-        return [each for each in (self.train, self.val, self.test) if each]
+    def splits(self) -> list[str]:
+        lists = ([e] if isinstance(e, str) else e for e in (self.train, self.val, self.test))
+        return [entry for entries in lists for entry in entries if entry]
 
 
 _SETTINGS = TypeAdapter(_Settings)
@@ -68,19 +70,11 @@ class Yolo:
 def label_folders(file: Path) -> list[Path]:
     """Those of the splits that a YAML file lists; if none is there, its own folder."""
     settings = _settings(file)
+    # Roboflow writes `../train/images` for a folder that lies beside the file.
+    splits = [*settings.splits, *(each.removeprefix("../") for each in settings.splits)]
     for root in filter(Path.is_dir, [file.parent / settings.path, file.parent]):
-        entries = (
-            each
-            for split in settings.splits
-            for each in ([split] if isinstance(split, str) else split)
-        )
-        # Roboflow writes `../train/images` for a folder that lies beside the file.
-        places = (root / form for each in entries for form in (each, each.removeprefix("../")))
-        labels = (
-            Path(*("labels" if part == "images" else part for part in each.parts))
-            for each in places
-        )
-        if folders := list(dict.fromkeys(each.resolve() for each in labels if each.is_dir())):
+        places = (root / re.sub(r"\bimages\b", "labels", each) for each in splits)
+        if folders := [each.resolve() for each in places if each.is_dir()]:
             return folders
         if root != file.parent:
             return [root]
@@ -91,9 +85,8 @@ def recognises(file: Path) -> bool:
     """By its first row, so that a stray one among DOTA's is reported."""
     row = head(file).lstrip().partition("\n")[0].partition("#")[0].split()
     with suppress(ValueError):
-        return not any(value > _MOST_SHARE for value in numbers(row[1:9])) and bool(
-            _parse(_Settings(), " ".join(row[:5]))
-        )
+        _parse(_Settings(), " ".join(row[:5]))
+        return max(numbers(row[1:9])) <= _MOST_SHARE
     return False
 
 
@@ -115,11 +108,9 @@ def names_text(classes: Sequence[str]) -> str:
 
 
 def _parse(settings: _Settings, line: str) -> Label:
-    # In a set of poses, key points follow the box.
-    names, fields = (
-        settings.names,
-        line.partition("#")[0].split()[: 5 if settings.kpt_shape else None],
-    )
+    names, fields = settings.names, line.partition("#")[0].split()
+    if settings.kpt_shape:  # in a set of poses, key points follow the box
+        fields = fields[:5]
     if len(fields) < 5:
         raise ValueError("expected a class's index, then a box or a polygon")
     index, *values = numbers(fields)
