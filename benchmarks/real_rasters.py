@@ -18,8 +18,10 @@ SHOTS = 10
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="for the models, the layers and the pictures")
-    folder = parser.parse_args().folder
-    for name in ("neon", "spacenet"):
+    parser.add_argument("--scenes", nargs="+", default=["neon", "spacenet"])
+    options = parser.parse_args()
+    folder = options.folder
+    for name in options.scenes:
         labels, model, layer = DATA / "rasters" / name, folder / name, folder / f"{name}.gpkg"
         learning = rarebird("learn", labels, "-o", model, "--shots", SHOTS)
         count = len(detect(model, labels, layer))

@@ -18,7 +18,7 @@ def main() -> None:
             scene = write_mosaic(images, filled, Path(scratch) / "a.tif", side)
             run = rarebird("detect", model, scene, "-o", Path(scratch) / "found.gpkg")
             count = sum(int(line.split()[-1]) for line in run.output.splitlines()[1:])
-            print(f"{side} px, {filled} filled: {run.peak_gb:.3f} GB, {run.seconds:.0f} s, {count}")
+            print(f"{side} px ({filled}): {run.peak_gb:.2f} GB, {run.seconds:.0f} s, {count} finds")
     print(machine())
 
 

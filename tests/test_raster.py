@@ -60,6 +60,14 @@ def test_nodata_is_black_and_not_valid(tmp_path, dtype, nodata):
     np.testing.assert_allclose(patch.pixels.astype(int), PIXELS * ~collar[..., None], atol=3)
 
 
+def test_glints_are_kept_where_255_is_nodata(tmp_path):
+    pixels, collar = PIXELS.copy(), np.tri(*PIXELS.shape[:2], -100, dtype=bool)
+    pixels[collar] = pixels[20:24, 200:230] = pixels[50, 300] = 255
+    patch = read_all(write_image(tmp_path / "a.tif", pixels, nodata=255))
+    assert (patch.valid == ~collar).all()
+    assert (patch.pixels == pixels * ~collar[..., None]).all()
+
+
 def test_a_photo_is_read_as_viewers_show_it(tmp_path):
     shown = paint((300, 200), [(60, 40, 50, 30, 0)])
     exif = Image.Exif()

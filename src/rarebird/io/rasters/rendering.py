@@ -1,9 +1,11 @@
 """From an image's stored numbers to 8-bit RGB, the same way in every window."""
 
 from dataclasses import dataclass
+from functools import reduce
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 from rasterio.windows import Window
@@ -13,6 +15,7 @@ from rarebird.core.reading import Stretch, Values
 
 _FILLS = (-9999, -32767, -32768)  # as nodata, these often go undeclared
 _MOST_SAMPLES, _ROWS_AT_ONCE = 4, 64
+_SPECK = 7  # pixels
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Rendering:
         else:
             stored, valid = self.stored(dataset, window, shape)
             channels, present = _full_range(dataset, stored), valid.any(axis=0)
+            if dataset.nodata and not (has_palette(dataset) or present.all()):
+                present = _with_specks(present)
         if len(channels) == 2:
             channels = np.stack([*channels, channels.mean(axis=0).astype(np.uint8)])
         if not present.all():
@@ -123,6 +128,15 @@ def has_mask(dataset: Any, indexes: tuple[int, ...]) -> bool:
     # GDAL marks an infrared fourth band as alpha.
     is_described = (dataset.descriptions[-1] or "alpha").lower() != "alpha"
     return not (dataset.count in indexes or is_described)
+
+
+def _with_specks(present: Mask) -> Mask:
+    """With 255 as nodata, every glint is; but true nodata comes in solid blocks."""
+    result = np.pad(present, _SPECK - 1)
+    for combine in (np.logical_or, np.logical_and):  # a closing, one axis at a time
+        for axis in (0, 1):
+            result = reduce(combine, np.moveaxis(sliding_window_view(result, _SPECK, axis), -1, 0))
+    return result
 
 
 def _full_range(dataset: Any, stored: NDArray[Any]) -> Pixels:
