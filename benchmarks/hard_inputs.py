@@ -15,6 +15,7 @@ from scene_speed import write_mosaic
 
 from rarebird import Model
 from rarebird.core.iou import iou
+from rarebird.io.labels import read_labels
 
 METRES, KILLS = 0.3, 20
 
@@ -72,7 +73,12 @@ def storage(model: Model, image: Path, folder: Path) -> None:
     canvas = Image.new("RGB", (side, side))
     canvas.paste(picture, tuple(shift))
     found = model.detect(write(path, np.asarray(canvas))).boxes - (*shift, 0, 0, 0)
-    report("seams and a four-tile corner", plain, found)
+    # Moving an image shifts the network's patches, and so every box: the labels are the measure.
+    truth = read_labels(image.parents[1] / "labelTxt" / f"{image.stem}.txt").boxes
+    for case, boxes in (("in one tile", plain), ("on seams and a four-tile corner", found)):
+        hits = np.array([(iou(np.tile(box, (len(boxes), 1)), boxes) > 0.2).sum() for box in truth])
+        once, twice = (hits == 1).sum(), (hits > 1).sum()
+        print(f"{case}: {len(boxes)} found; of {len(truth)} objects, {once} once and {twice} twice")
 
 
 def kills(model: Path, folder: Path) -> None:
@@ -113,7 +119,7 @@ def kills(model: Path, folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", type=Path, help="such as few_shot.py --keep leaves")
-    parser.add_argument("image", type=Path, help="an image with many of its objects")
+    parser.add_argument("image", type=Path, help="of `nwpu`, with many of its objects")
     options = parser.parse_args()
     stored = Model.load(options.model).stored
     model = Model(stored.card.model_copy(update={"resolution_m": METRES / 0.9996}), stored.weights)

@@ -52,6 +52,11 @@ def test_8_bit_pixels_in_a_wider_type_are_the_same_pixels(tmp_path, dtype, white
     assert np.array_equal(*patches)
 
 
+def test_a_colour_image_that_fills_its_12_bits_looks_like_its_top_8(tmp_path):
+    deep = zoom(RNG.uniform(500, 3900, (15, 20, 3)), (20, 20, 1), order=1).astype(np.uint16)
+    np.testing.assert_allclose(read_all(tiff(tmp_path, deep)).pixels, deep >> 4, atol=1)
+
+
 def test_a_deep_image_is_stretched_once_for_all_its_windows(tmp_path):
     ground = zoom(RNG.uniform(7000, 12_000, (15, 20, 3)), (20, 20, 1), order=1).astype(np.uint16)
     path = tiff(tmp_path, ground)

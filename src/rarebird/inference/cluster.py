@@ -28,7 +28,11 @@ Setup = Callable[[], tuple[Detector, int]]
 _MOST_TILES_A_TASK = 16
 _TASKS_A_WORKER = 4
 _CONNECT_SECONDS = 10
-_QUIET = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_DATA_DISABLE_PROGRESS_BARS": "1"}
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
+    "RAY_BACKEND_LOG_LEVEL": "fatal",
+}
 # Even with its statistics off, a head that starts asks cloud providers' metadata services where it
 # is. A proxy that is no address fails those requests before any socket opens.
 _NO_REQUESTS = {"http_proxy": "none://none", "no_proxy": "", "NO_PROXY": ""}

@@ -24,6 +24,7 @@ _DECIBELS = (-60, -2)  # where the median of calibrated radar lies
 # What 255 becomes when 8-bit pixels are saved in a wider type.
 _WHITES = (1, 255, 1020, 1023, 2040, 2047, 4080, 4095, 10_000, 16_320, 16_383, 65_280, 65_535)
 _MANY_LEVELS = 8
+_FULL_RANGES, _FILLED = (1, 255, 1023, 2047, 4095, 16_383, 65_535), 0.65
 _COLLARS = (0, 65_535)
 
 
@@ -77,8 +78,9 @@ def _survey(dataset: Any, reading: Reading, image: str) -> Survey:
             rendering = replace(rendering, values=values)
             sample = _sample(dataset, rendering)
     stretches = tuple(_stretch(channel) for channel in sample)
-    if white := _widened_white(sample):
-        stretches = tuple(Stretch(0, each.median, white) for each in stretches)
+    white = _widened_white(sample)
+    if top := white or _filled_range(sample, stretches):
+        stretches = tuple(Stretch(0, each.median, top) for each in stretches)
     is_widened = white not in (None, 255)  # a dark sea is whole numbers under 255 too
     result = Survey(replace(rendering, stretches=stretches), bands, len(names), is_widened)
     return result.under(reading.stretches)
@@ -170,6 +172,15 @@ def _widened_white(sample: NDArray[Any]) -> float | None:
         if is_even and levels[-1] <= white:
             return white
     return None
+
+
+def _filled_range(sample: NDArray[Any], stretches: Sequence[Stretch]) -> float | None:
+    """The top of the bit depth, if a colour image fills most of it and so is ready to be shown."""
+    tops = (top for top in _FULL_RANGES if np.nanmax(sample) <= top)
+    if len(stretches) != 3 or not (top := next(tops, None)):
+        return None
+    black, _, white = np.transpose(stretches) / top
+    return top if 0 <= black.min() < 1 - _FILLED and white.max() > _FILLED else None
 
 
 def _suits(learned: Stretch, own: Stretch) -> bool:
