@@ -35,7 +35,7 @@ class Rendering:
             channels, present = self._stretched(amplitudes), ~np.isnan(amplitudes).all(axis=0)
         else:
             stored, valid = self.stored(dataset, window, shape)
-            channels, present = _full_range(dataset, stored), valid.any(axis=0)
+            channels, present = _full_range(dataset, stored), np.logical_or.reduce(valid)
             if dataset.nodata and not (has_palette(dataset) or present.all()):
                 present = _with_specks(present)
         if len(channels) == 2:
