@@ -139,6 +139,14 @@ def test_one_bad_image_in_a_folder_is_reported_and_the_rest_are_finished(
     assert model.blobs.tiles_seen == 16
 
 
+def test_a_job_that_fails_before_its_first_tile_leaves_nothing(scene, tmp_path):
+    model = BlobModel(StopsEarly())
+    model.blobs.tiles_seen = 10
+    with pytest.raises(KeyboardInterrupt):
+        model.detect(scene, tmp_path / "a.csv")
+    assert list(tmp_path.iterdir()) == [scene.parent]
+
+
 def test_if_no_image_can_be_read_the_earlier_output_stays(scene, tmp_path):
     BlobModel().detect(scene.parent, output := tmp_path / "a.csv")
     before = output.read_bytes()

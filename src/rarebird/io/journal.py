@@ -61,6 +61,9 @@ def open_journal(output: Path | None) -> Iterator[Journal]:
                 yield journal
             finally:
                 journal.save()
+                if output and not database.execute("SELECT 1 FROM tiles").fetchone():
+                    database.close()
+                    discard_journal(output)
     except sqlite3.Error as error:
         raise RarebirdError(
             f"Can't keep the search's progress in {file or 'a temporary file'}: {error}. "
