@@ -8,6 +8,7 @@ from rarebird.core.version import __version__ as __version__
 if TYPE_CHECKING:
     from rarebird.api import (
         check,
+        classify,
         convert,
         demo,
         detect,
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
         pretrain,
         reproduce,
     )
+    from rarebird.classifier.model import Classifier
     from rarebird.core.detections import Detections, SkippedImages
     from rarebird.core.errors import RarebirdError
     from rarebird.evaluation.scores import Evaluation
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from rarebird.recipes.fomc.options import FomcOptions
 
 __all__ = [
+    "Classifier",
     "Detections",
     "Evaluation",
     "FomcOptions",
@@ -31,6 +34,7 @@ __all__ = [
     "RarebirdError",
     "SkippedImages",
     "check",
+    "classify",
     "convert",
     "demo",
     "detect",
@@ -43,6 +47,7 @@ __all__ = [
 
 # Names are imported on first use, so that `import rarebird` costs nothing.
 _HOMES = dict.fromkeys(__all__, "api") | {
+    "Classifier": "classifier.model",
     "Detections": "core.detections",
     "Evaluation": "evaluation.scores",
     "FomcOptions": "recipes.fomc.options",

@@ -1,5 +1,6 @@
 """The verbs. Each imports the rows that it needs when called, so that all of them start fast."""
 
+from rarebird.api import classify
 from rarebird.api.demo import Demo, demo
 from rarebird.api.experiments import Benchmark, reproduce
 from rarebird.api.labels import LabelFormat, check, convert, evaluate
@@ -13,6 +14,7 @@ __all__ = [
     "LabelFormat",
     "Recipe",
     "check",
+    "classify",
     "convert",
     "demo",
     "detect",

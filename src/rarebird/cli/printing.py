@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from rarebird.api import Demo
     from rarebird.core.detections import Detections
     from rarebird.data.checkup import Checkup
+    from rarebird.evaluation.confusion import ChipEvaluation
     from rarebird.evaluation.scores import Evaluation
     from rarebird.experiments.reproduce import Reproduction
     from rarebird.io.model_folder import Card
@@ -27,6 +28,19 @@ def counts(found: Detections) -> None:
 
 def boxes(counts: Mapping[str, int]) -> None:
     _table(("class", "boxes"), counts.items())
+
+
+def chips(counts: Mapping[str, int]) -> None:
+    _table(("class", "chips"), counts.items())
+
+
+def chip_evaluation(result: ChipEvaluation) -> None:
+    rows = [
+        [name, *(f"{value:.3f}" for value in (s.f1, s.precision, s.recall)), str(s.chips)]
+        for name, s in result.classes.items()
+    ]
+    mean = ["mean", f"{result.macro_f1:.3f}", "", "", ""]
+    _table(("class", "F1", "precision", "recall", "chips"), [*rows, mean])
 
 
 def checkup(result: Checkup) -> None:

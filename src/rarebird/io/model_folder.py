@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
@@ -12,6 +12,7 @@ from safetensors import numpy as safetensors
 
 from rarebird.core.detector import Level
 from rarebird.core.errors import RarebirdError
+from rarebird.core.framing import Framing
 from rarebird.core.reading import Reading
 from rarebird.io.output import check_writable, staging
 
@@ -62,6 +63,21 @@ class Card(BaseModel, frozen=True, allow_inf_nan=False):
         return self
 
 
+class ChipCard(BaseModel, frozen=True, allow_inf_nan=False):
+    """Everything about a classifier but its weights."""
+
+    recipe: Literal["classify"] = "classify"
+    chips: Annotated[dict[str, PositiveInt], Field(min_length=2)]
+    """How many of each class it learned from, in the order of its outputs."""
+    framing: Framing
+    effort: str
+    seed: int
+    rarebird_version: str
+
+
+AnyCard = TypeVar("AnyCard", Card, ChipCard)
+
+
 class Stored(NamedTuple):
     card: Card
     weights: Mapping[str, NDArray[Any]]
@@ -80,7 +96,7 @@ def check_model_output(folder: Path) -> None:
         )
 
 
-def write_model(folder: Path, card: Card, weights: Mapping[str, NDArray[Any]]) -> None:
+def write_model(folder: Path, card: Card | ChipCard, weights: Mapping[str, NDArray[Any]]) -> None:
     """Weights are named by their content, so replacing the card alone swaps the whole model."""
     check_model_output(folder)
     data = safetensors.save(dict(weights))
@@ -95,6 +111,10 @@ def write_model(folder: Path, card: Card, weights: Mapping[str, NDArray[Any]]) -
 
 
 def read_model(folder: Path) -> Stored:
+    return Stored(*read_folder(folder, Card))
+
+
+def read_folder(folder: Path, kind: type[AnyCard]) -> tuple[AnyCard, dict[str, NDArray[Any]]]:
     if not (folder / CARD_FILE).is_file():
         raise RarebirdError(
             f"There is no model at {folder}: looked for {folder / CARD_FILE}. "
@@ -107,7 +127,10 @@ def read_model(folder: Path) -> Stored:
                 f"The model at {folder} has format {stored[_VERSION_KEY]}, which is newer than "
                 f"this rarebird's {FORMAT_VERSION}. Upgrade rarebird."
             )
-        card, digest = Card.model_validate(stored), stored[_DIGEST_KEY]
+        if (stored["recipe"] == "classify") != (kind is ChipCard):
+            does = "finds objects, so it is not" if kind is ChipCard else "names chips, so it is"
+            raise RarebirdError(f"The model at {folder} {does} for `rarebird classify`.")
+        card, digest = kind.model_validate(stored), stored[_DIGEST_KEY]
         weights_file = folder / _weights_name(digest)
         data = weights_file.read_bytes()
     except ValidationError as error:
@@ -120,7 +143,7 @@ def read_model(folder: Path) -> Stored:
         raise damaged(folder, f"{Path(error.filename).name}: {error.strerror}") from error
     if hashlib.sha256(data).hexdigest() != digest:
         raise damaged(folder, f"{weights_file.name} is cut off or changed")
-    return Stored(card, safetensors.load(data))
+    return card, safetensors.load(data)
 
 
 def damaged(folder: Path | str, reason: str) -> RarebirdError:

@@ -78,6 +78,11 @@ def save_sheet(
         sheet.paste(panel, (number % columns * width, number // columns * height))
     for place, (caption, colour, _) in zip(places, legend, strict=True):
         ImageDraw.Draw(sheet).text(place, caption, fill=colour, font=font)
+    save_picture(sheet, path)
+
+
+def save_picture(picture: Image.Image, path: Path) -> None:
+    """Marked as rarebird's own."""
+    (notes := PngInfo()).add_text("Comment", PICTURE_MARK)
     with replacing(path) as scratch:
-        (notes := PngInfo()).add_text("Comment", PICTURE_MARK)
-        sheet.save(scratch, _FORMATS[path.suffix.lower()], pnginfo=notes, comment=PICTURE_MARK)
+        picture.save(scratch, _FORMATS[path.suffix.lower()], pnginfo=notes, comment=PICTURE_MARK)

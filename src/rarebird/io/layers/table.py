@@ -10,7 +10,7 @@ import numpy as np
 
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label
-from rarebird.io.layers.columns import CORNERS, Layer, parse_row
+from rarebird.io.layers.columns import CORNERS, Columns, Layer, parse_row
 from rarebird.io.output import replacing
 from rarebird.io.sheet import Sheet, sheets_by_image
 from rarebird.io.text import head, parse_rows, read_text
@@ -28,11 +28,14 @@ _ROWS_AT_ONCE = 2**14
 
 
 def write(layer: Layer, path: Path) -> None:
-    columns = layer.columns()
+    write_columns(layer.columns(), path)
+
+
+def write_columns(columns: Columns, path: Path) -> None:
     with replacing(path) as scratch, scratch.open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(columns)
-        for start in range(0, len(layer.labels), _ROWS_AT_ONCE):
+        for start in range(0, len(columns["image"]), _ROWS_AT_ONCE):
             parts = (column[start : start + _ROWS_AT_ONCE] for column in columns.values())
             writer.writerows(zip(*map(_cells, parts), strict=True))
 

@@ -1,0 +1,102 @@
+"""The verbs for chips. Their docstrings are the help."""
+
+import json as json_module
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import App, Parameter
+
+from rarebird import api
+from rarebird.cli import printing
+from rarebird.cli.app import Bands, Device, Output, Values, app
+
+log = logging.getLogger(__name__)
+
+classify = App(
+    name="classify", help="Name the object in each chip, where some classes are rare.", sort_key=9
+)
+app.command(classify)
+
+
+@classify.command(sort_key=0)
+def learn(
+    chips: Path,
+    /,
+    *,
+    output: Output,
+    size: int | None = None,
+    bands: Bands = None,
+    values: Values = None,
+    effort: api.Effort = "normal",
+    seed: int = 0,
+    device: Device = None,
+) -> None:
+    """Learn the classes of CHIPS.
+
+    Args:
+        chips: A folder that holds a folder of chips for each class.
+        output: The folder to save the model in.
+        size: The side in pixels that chips are seen at. By default their own, from 32 to 96.
+        effort: How many steps to learn from.
+        seed: Decides the views and the first weights.
+    """
+    model = api.classify.learn(
+        chips,
+        output,
+        size=size,
+        bands=bands,
+        values=values,
+        effort=effort,
+        seed=seed,
+        device=device,
+    )
+    printing.chips(model.card.chips)
+    log.info("Saved the model in %s", output)
+
+
+@classify.command(sort_key=1)
+def predict(
+    model: Path,
+    chips: Annotated[list[str], Parameter(name="CHIPS...")],
+    /,
+    *,
+    output: Output,
+    device: Device = None,
+) -> None:
+    """Name each chip, and print the count of each class.
+
+    Args:
+        model: The folder that classify learn wrote.
+        chips: Images, or folders to search in depth.
+        output: A .csv file of image, class and score.
+    """
+    result = api.classify.predict(model, chips, output, device=device)
+    printing.chips(Counter(sorted(result.class_names)))
+    log.info("Wrote %s", output)
+
+
+@classify.command(sort_key=2)
+def evaluate(
+    model: Path,
+    chips: Path,
+    /,
+    *,
+    confusion: Path | None = None,
+    json: bool = False,
+    device: Device = None,
+) -> None:
+    """Score a model on chips that it did not learn from.
+
+    Args:
+        model: The folder that classify learn wrote.
+        chips: A folder that holds a folder of chips for each class.
+        confusion: A .png to draw the confusion matrix in.
+        json: Print JSON in place of a table.
+    """
+    result = api.classify.evaluate(model, chips, confusion=confusion, device=device)
+    if json:
+        print(json_module.dumps(result.to_dict(), indent=2))
+    else:
+        printing.chip_evaluation(result)
