@@ -1,5 +1,6 @@
 """An image's name, size and place on Earth."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -43,3 +44,9 @@ class Scene:
     def zoom_to(self, resolution: float | None) -> float:
         """The enlargement that gives `resolution` metres a pixel; 1 if either side is unknown."""
         return self.resolution / resolution if resolution and self.resolution else 1.0
+
+
+def usual_resolution(scenes: Sequence[Scene]) -> float | None:
+    """The median metres a pixel, if all are located."""
+    known = [scene.resolution for scene in scenes if scene.resolution]
+    return float(np.median(known)) if len(known) == len(scenes) else None

@@ -10,6 +10,7 @@ from rarebird.core.arrays import Pixels
 from rarebird.core.framing import Framing
 from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
+from rarebird.core.scene import usual_resolution
 from rarebird.data.alike import read_alike
 from rarebird.io.rasters.raster import Raster, check_image
 
@@ -29,8 +30,7 @@ def choose_framing(
 ) -> tuple[Framing, list[Raster]]:
     """The framing in which a chip of the usual size fills the square, and the chips read by it."""
     scenes = [raster.scene for raster in rasters]
-    known = [scene.resolution for scene in scenes if scene.resolution]
-    resolution = float(np.median(known)) if len(known) == len(scenes) else None
+    resolution = usual_resolution(scenes)
     usual = _usual_side(rasters, resolution)
     # An object is in the middle of its chip, and must not be clipped to white.
     middles = [

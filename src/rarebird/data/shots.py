@@ -16,7 +16,7 @@ from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Labels
 from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
-from rarebird.core.scene import Scene
+from rarebird.core.scene import Scene, usual_resolution
 from rarebird.data.alike import read_alike
 from rarebird.data.flaws import are_outside, are_repeats, are_slivers
 from rarebird.io.rasters.finding import IMAGE_SUFFIXES
@@ -58,9 +58,7 @@ class Shots:
 
     @property
     def resolution(self) -> float | None:
-        """The images' median metres a pixel, if all are located."""
-        known = [metres for image in self.images if (metres := image.scene.resolution)]
-        return float(np.median(known)) if len(known) == len(self.images) else None
+        return usual_resolution([image.scene for image in self.images])
 
     def zooms(self) -> list[float]:
         """For each image, the enlargement that brings it to `resolution`."""

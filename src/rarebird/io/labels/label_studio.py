@@ -74,10 +74,8 @@ def read(file: Path) -> Iterator[Sheet]:
     saved = read_json(file)
     tasks = checked(saved if isinstance(saved, list) else [saved], _TASKS, file)
     # JSON-MIN has a row for each annotation, of which the last is kept.
-    for image, task in {
-        _image(task, file): task for task in tasks if _drawn(task) is not None
-    }.items():
-        drawn = _drawn(task) or []
+    done = {_image(task, file): drawn for task in tasks if (drawn := _drawn(task)) is not None}
+    for image, drawn in done.items():
         shaped = [each for each in drawn if each.keys() & {"points", "height", "radiusX"}]
         regions = checked(shaped, _REGIONS, f"{file}, {image}")
         rows = parse_rows(f"{file}, {image}", enumerate(regions, start=1), _parse, "region")

@@ -65,7 +65,7 @@ def files_of(source: Source, dataset: Any) -> list[Path]:
     return [file for file in (*named, *listed) if file.suffix != ".xml" and file.is_file()]
 
 
-def fingerprint(source: Source, dataset: Any) -> str:
+def fingerprint(source: Source, dataset: Any, files: list[Path]) -> str:
     """Changes if the image does."""
     about = dataset.shape, dataset.nodatavals, dataset.scales, dataset.offsets
     total = hashlib.sha256(repr(about).encode())
@@ -73,7 +73,7 @@ def fingerprint(source: Source, dataset: Any) -> str:
         total.update(np.ascontiguousarray(source).data)
     elif isinstance(source, Url):
         total.update(dataset.read(1, out_shape=(4, 4)).tobytes() + str(source).encode())
-    for file in files_of(source, dataset):
+    for file in files:
         total.update(repr((file.resolve(), file.stat().st_size, file.stat().st_mtime_ns)).encode())
     return total.hexdigest()
 

@@ -139,7 +139,7 @@ def check_image(source: Source, name: str = "array", reading: Reading | None = N
             source=source,
             scene=scene_of(dataset, name),
             survey=survey(dataset, reading or Reading(), name),
-            fingerprint=fingerprint(source, dataset),
+            fingerprint=fingerprint(source, dataset, files),
             stored_bytes=sum(file.stat().st_size for file in set(files)),
             is_slow_to_crop=any(file.suffix.lower() in _SLOW_TO_CROP for file in files),
         )
