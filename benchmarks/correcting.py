@@ -32,6 +32,7 @@ from rarebird.web.marks import Edit
 from rarebird.web.worker import LEAST_SHARE
 
 SHOTS, CORRECTIONS = 5, 30
+ORDERS = ["gallery", "random"]
 
 
 class Site(NamedTuple):
@@ -68,16 +69,19 @@ def correct(
     finds = Finds(desk.marks, {each.name: each.threshold for each in model.card.classes})
     for image in np.unique(found.scene_ids).tolist():
         finds.by_image[image] = ImageFinds(found[found.scene_ids == image], is_whole=True)
-    queue = finds.least_certain(len(found))
-    queue = queue[rng.permutation(len(queue))] if rng else queue
-    queue = replace(queue, scenes=found.scenes)
-    targets, overlaps = best_overlaps(queue.to_labels(), truth)
-    rows = np.flatnonzero(~(truth.difficult[targets] & (overlaps > 0.5)))[:CORRECTIONS]
-    for row in rows:
-        content = {"name": queue.class_names[row], "corners": queue.corners[row].tolist()}
-        kind = "labels" if overlaps[row] > 0.5 else "rejected"
-        desk.marks.apply([Edit(image=queue.scene_ids[row], kind=kind, content=content)])
-    return int((overlaps[rows] > 0.5).sum())
+    answers = []
+    while len(answers) < CORRECTIONS:  # as the page does, it asks again once a row is answered
+        queue = replace(finds.least_certain(len(found)), scenes=found.scenes)
+        queue = queue[rng.permutation(len(queue))] if rng else queue
+        targets, overlaps = best_overlaps(queue.to_labels(), truth)
+        rows = np.flatnonzero(~(truth.difficult[targets] & (overlaps > 0.5)))
+        if not len(rows):
+            break
+        for row in rows[: min(len(found.classes), CORRECTIONS - len(answers))]:
+            content = {"name": queue.class_names[row], "corners": queue.corners[row].tolist()}
+            answers.append("labels" if overlaps[row] > 0.5 else "rejected")
+            desk.marks.apply([Edit(image=queue.scene_ids[row], kind=answers[-1], content=content)])
+    return answers.count("labels")
 
 
 def ap50(site: Site, model: Model) -> float:
@@ -85,13 +89,14 @@ def ap50(site: Site, model: Model) -> float:
     return rarebird.evaluate(site.test / "labelTxt", found, classes=site.classes).map50
 
 
-def play(site: Site, seed: int) -> dict[str, float]:
+def play(site: Site, seed: int, orders: list[str]) -> dict[str, float]:
     cache, truth = LearningCache(search_bytes=6e9), read_labels(site.train)
     with desk_on(site, seed) as desk:
         first, seconds = learn(desk, seed, cache)
         found, lesson = search(desk, first), cache.lesson
     results = {"AP50 at first": ap50(site, first), "first round, s": seconds}
-    for order, rng in (("gallery", None), ("random", np.random.default_rng(seed))):
+    for order in orders:
+        rng = np.random.default_rng(seed) if order == "random" else None
         with desk_on(site, seed) as desk:
             results[f"{order}: accepted"] = correct(desk, first, found, truth, rng)
             cache.lesson = lesson
@@ -106,11 +111,12 @@ def main() -> None:
     parser.add_argument("--set", default="ssdd")
     parser.add_argument("--classes", default="ship")
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
+    parser.add_argument("--orders", nargs="+", choices=ORDERS, default=ORDERS)
     options = parser.parse_args()
     site = Site(
         DATA / options.set / "train", DATA / options.set / "test", options.classes.split(",")
     )
-    over_seeds(options.seeds, lambda seed: play(site, seed))
+    over_seeds(options.seeds, lambda seed: play(site, seed, options.orders))
 
 
 if __name__ == "__main__":

@@ -9,14 +9,24 @@ import sys
 import time
 from collections.abc import Callable
 from copy import deepcopy
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rarebird.models import anchor_coding, centre_coding, centre_head, device, dinov2, s2anet
+from rarebird.models import (
+    anchor_coding,
+    centre_coding,
+    centre_head,
+    device,
+    dinov2,
+    refiner,
+    s2anet,
+)
 from rarebird.models.contrastive import Contrast, ContrastiveMemory
+from rarebird.models.finds import Finds
 from rarebird.models.objective import FomcObjective
 
 CLASSES = 3
@@ -65,6 +75,33 @@ def quick() -> Case:
         return torch.tensor([peaks.scores[peaks.tile_ids == n].max() for n in range(len(pixels))])
 
     return Case(nn.Sequential(backbone, head), loss, search, (252, 1008))
+
+
+def second_look() -> Case:
+    backbone = quick().network[0]
+    network = refiner.Refiner(backbone.channels, CLASSES)
+    network.exemplars.normal_(std=backbone.channels**-0.5)
+    boxes = torch.tensor(boxes_in(252, 16)).float()
+
+    def look(networks: nn.Module, tile: Tensor, boxes: Tensor) -> Tensor:
+        return networks[0](refiner.cut_crops(tile, boxes.to(tile.device)))
+
+    def loss(networks: nn.Module, pixels: Tensor) -> Tensor:
+        features = torch.cat([look(networks, tile, boxes) for tile in pixels])
+        torch.manual_seed(0)  # for the dropout
+        shapes = (CLASSES,), (refiner.OFFSETS,), ()
+        taught = (torch.rand(len(features), *shape).to(pixels.device) for shape in shapes)
+        return refiner.RefinerObjective(networks[1])(features, *taught)
+
+    def search(networks: nn.Module, pixels: Tensor) -> Tensor:
+        class_ids = torch.arange(len(boxes)) % CLASSES
+        finds = Finds(
+            *(c.to(pixels.device) for c in (boxes, class_ids + 1.0, class_ids, class_ids))
+        )
+        found = [networks[1].refine(finds, partial(look, networks, t), False) for t in pixels]
+        return Finds.join(found).scores.cpu()
+
+    return Case(nn.Sequential(backbone, network), loss, search, (252, 1008))
 
 
 def fomc(side: int) -> Case:
@@ -139,7 +176,7 @@ def main() -> None:
     rehearsal = where.type == "cpu"
     torch.manual_seed(0)
     torch.backends.cudnn.allow_tf32 = False
-    cases = {"quick": quick(), "fomc": fomc(256 if rehearsal else 1024)}
+    cases = {"quick": quick(), "refiner": second_look(), "fomc": fomc(256 if rehearsal else 1024)}
     for name, case in cases.items():
         set_precision("float32", has_bfloat16)
         expected = results(case, torch.device("cpu"))

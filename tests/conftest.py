@@ -34,7 +34,7 @@ def backbone(tmp_path_factory):
 
 @pytest.fixture
 def few_steps(monkeypatch):
-    monkeypatch.setitem(BUDGETS, "normal", Budget(views=24, scout_steps=10, steps=10))
+    monkeypatch.setitem(BUDGETS, "normal", Budget(views=24, scout_steps=10, steps=10, crops=60))
 
 
 @pytest.fixture(scope="session")

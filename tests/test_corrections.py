@@ -14,12 +14,14 @@ import rarebird
 from rarebird import LearningCache, RarebirdError
 from rarebird.core.reading import Reading
 from rarebird.data.shots import draw_shots
-from rarebird.data.views import SIDE, plan_views
+from rarebird.data.views import SIDE
 from rarebird.io.labels import read_labels
 from rarebird.models.centre_coding import STRIDE, cell_centres
 from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.collage import Collage
 from rarebird.recipes.quick.learn import BUDGETS, Budget
 from rarebird.recipes.quick.levels import choose_levels
+from rarebird.recipes.quick.places import plan_views
 from rarebird.web.album import Album
 from rarebird.web.desk import Desk
 from rarebird.web.files import open_labels
@@ -58,7 +60,7 @@ def test_remarked_ground_is_known_for_its_class_alone(reviewed):
     shots = draw_shots(read_labels(reviewed))
     views = plan_views(shots, choose_levels(shots), 40, np.random.default_rng(0))
     side = SIDE // STRIDE
-    bank = Bank(shots, views, torch.zeros(1), torch.zeros(1))
+    bank = Bank(shots, list(map(Collage, views)), [], torch.zeros(1), torch.zeros(1))
     known = bank.targets(unknown=torch.ones(len(views), 2, side, side, dtype=bool)).known.numpy()
     cells = np.array([view.points_to_image(cell_centres(side, side)) for view in views])
     boxed, core = (shapely.polygons(corners(box)) for box in (BOXES[0], BOXES[7]))
@@ -84,7 +86,7 @@ def test_drawing_shots_forgets_the_regions(reviewed):
 
 @pytest.mark.parametrize("by_rounds", [False, True])
 def test_look_alikes_that_were_rejected_score_lower(tmp_path, backbone, monkeypatch, by_rounds):
-    monkeypatch.setitem(BUDGETS, "normal", Budget(views=60, scout_steps=50, steps=130))
+    monkeypatch.setitem(BUDGETS, "normal", Budget(views=60, scout_steps=50, steps=130, crops=400))
     monkeypatch.setattr("rarebird.recipes.quick.learn._REVISED_STEPS", 0.5)
     wanted, decoys = BOXES[::2], [(x, y, 64, 26, angle) for x, y, _, _, angle in BOXES[1::2]]
     scene = write_image(tmp_path / "scene.tif", paint((660, 500), [*wanted, *decoys]))
@@ -98,7 +100,8 @@ def test_look_alikes_that_were_rejected_score_lower(tmp_path, backbone, monkeypa
             scene, min_score=0
         )
         near = [np.hypot(*(found.boxes[:, :2] - box[:2]).T) < 15 for box in [*wanted, *decoys]]
-        scores = [found.scores[rows].max(initial=0) for rows in near]
+        # Squared, because a score holds the root of the head's.
+        scores = [found.scores[rows].max(initial=0) ** 2 for rows in near]
         return np.mean(scores[len(wanted) :]) / np.mean(scores[: len(wanted)])
 
     with closing(Desk(album, open_labels(album, None, None, None), None, {})) as desk:
@@ -117,7 +120,7 @@ def test_look_alikes_that_were_rejected_score_lower(tmp_path, backbone, monkeypa
         (BOXES[2:6], "a", {}, False),
         (BOXES[:5], [*"aaaab"], {}, False),
         (BOXES[:4], "a", {"upright": True}, False),
-        ([*BOXES[:4], (300, 250, 400, 300, 0)], "a", {}, False),
+        ([*BOXES[:4], (300, 250, 400, 300, 0)], "a", {}, True),
     ],
 )
 def test_a_round_revises_unless_too_much_has_changed(
@@ -132,7 +135,7 @@ def test_a_round_revises_unless_too_much_has_changed(
     )
     assert ("Revising" in caplog.text) == is_revised
     assert sum(each.shots for each in second.card.classes) == len(boxes)
-    assert (cache.lesson.bank.views[0].centre is lesson.bank.views[0].centre) == is_revised
+    assert bool({*map(id, cache.lesson.bank.pixels)} & {*map(id, lesson.bank.pixels)}) == is_revised
     assert all(np.array_equal(first.stored.weights[name], before[name]) for name in before)
 
 

@@ -278,6 +278,19 @@ def test_bad_arguments_get_one_message_and_write_nothing(scene, shell):
     assert files(scene.parent) == before
 
 
+@pytest.mark.parametrize(("kind", "expected"), [("rejected", max), ("labels", min)])
+def test_the_gallery_moves_to_where_the_answers_change(scene, kind, expected):
+    boxes = [(50 + 60 * n, 100, 40, 20, 0) for n in range(9)]  # scores fall from 0.9 to 0.5
+    found = detections(boxes, [check_image(scene, "scene.tif").scene])
+    write_detections(found, scene.with_name("found.csv"))
+    with open_desk(scene) as desk:
+        desk.show_finds(scene.with_name("found.csv"))
+        desk.set_threshold("ship", 0.7)
+        apply(desk, *(adding(box, kind=kind) for box in boxes[3:6]))
+        assert desk.finds.least_certain(1).scores == pytest.approx([expected(0.5, 0.9)])
+        assert desk.finds.thresholds == {"ship": 0.7}
+
+
 def test_judged_finds_leave_the_gallery_the_count_and_the_map(scene):
     boxes = [(50 + 60 * n, 100, 40, 20, 0) for n in range(9)]  # scores fall from 0.9 to 0.5
     found = detections(boxes, [check_image(scene, "scene.tif").scene])
@@ -294,7 +307,9 @@ def test_judged_finds_leave_the_gallery_the_count_and_the_map(scene):
             adding(boxes[2], "other", "rejected"),
             adding((50, 100, 70, 70, 0), kind="complete"),
         )
-        assert desk.finds.least_certain(2).scores == pytest.approx([0.65, 0.6])
+        assert sorted(desk.finds.least_certain(9).scores) == pytest.approx(
+            [0.5, 0.55, 0.6, 0.65, 0.8, 0.85]
+        )
         assert [each["score"] for each in in_sight(desk, 0, WHOLE)["finds"]] == [0.85, 0.8]
         assert len(in_sight(desk, 0, np.array([150, 0, 400, 400]))["finds"]) == 1
 

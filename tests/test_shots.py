@@ -4,10 +4,13 @@ from helpers import paint, polygon, shapely_iou, write_dota, write_image
 from rasterio import Affine
 from rasterio.features import rasterize
 
+from rarebird.core.detector import Level
 from rarebird.data.shots import draw_shots
-from rarebird.data.views import SIDE, plan_views, render_views
+from rarebird.data.views import SIDE
 from rarebird.io.labels import read_labels
+from rarebird.recipes.quick.collage import Collage, plan_collages, render_collages
 from rarebird.recipes.quick.levels import choose_levels
+from rarebird.recipes.quick.places import plan_views
 
 BOXES = [(80 + 130 * n, 150, 70, 36, n / 2) for n in range(4)]
 
@@ -52,12 +55,16 @@ def test_upright_shots_are_envelopes(labels):
         assert shapely_iou(polygon(box).envelope, drawn) == pytest.approx(1)
 
 
+def render_plain(shots, views, rng):
+    return render_collages(list(map(Collage, views)), shots, rng)
+
+
 @pytest.mark.parametrize("upright", [False, True])
 def test_boxes_follow_the_pixels_into_every_view(labels, upright):
     shots, rng = draw_shots(labels, upright=upright), np.random.default_rng(0)
     views = plan_views(shots, choose_levels(shots), 30, rng)
     checked = 0
-    for view, patch in zip(views, render_views(shots, views, rng), strict=True):
+    for view, patch in zip(views, render_plain(shots, views, rng), strict=True):
         boxes = view.boxes_to_view(np.array(BOXES))
         inside = rasterize(map(polygon, boxes), (SIDE, SIDE)).astype(bool)
         if inside.sum() > 800:
@@ -77,7 +84,7 @@ def test_masking_blurs_undrawn_objects_and_leaves_the_shot(labels):
     def render(complete):
         shots, rng = draw_shots(labels, "ship", 1, complete=complete), np.random.default_rng(0)
         views = plan_views(shots, choose_levels(shots), 20, rng)
-        return shots.images[0], views, [patch.pixels for patch in render_views(shots, views, rng)]
+        return shots.images[0], views, [patch.pixels for patch in render_plain(shots, views, rng)]
 
     (image, views, masked), plain = render(True), render(False)[2]
     changes = {"boxes": [], "hidden": []}
@@ -95,10 +102,40 @@ def test_classes_of_unlike_size_get_their_own_scale(tmp_path):
     boxes = [(50, 50, 20, 20, 0), (150, 50, 25, 25, 0), (500, 500, 500, 500, 0)]
     write_image(tmp_path / "a.png", paint((800, 800), boxes))
     labels = read_labels(write_dota(tmp_path / "a.txt", boxes, ["car", "van", "field"]))
-    field, vehicles = choose_levels(draw_shots(labels))
-    assert (field.class_ids, vehicles.class_ids) == ((1,), (0, 2))
-    assert 40 < 500 * field.scale < 64
-    assert 40 < 20 * vehicles.scale < 25 * vehicles.scale < 64
+    levels = choose_levels(draw_shots(labels))
+    assert levels[0].class_ids == (0, 2)
+    for class_id, side in enumerate([20, 500, 25]):
+        sizes = [side * level.scale for level in levels if class_id in level.class_ids]
+        assert min(abs(np.log(np.divide(sizes, 50)))) < 0.35
+        assert all(20 < size < 125 for size in sizes)
+
+
+@pytest.mark.parametrize(("sides", "count"), [([30, 31, 32, 33], 1), ([15, 30, 60, 120], 3)])
+def test_a_class_has_as_many_levels_as_its_sizes_need(tmp_path, sides, count):
+    boxes = [(100 + 200 * n, 100, side, side, 0) for n, side in enumerate(sides)]
+    write_image(tmp_path / "a.png", paint((800, 200), boxes))
+    shots = draw_shots(read_labels(write_dota(tmp_path / "a.txt", boxes)))
+    scales = [level.scale for level in choose_levels(shots)]
+    assert len(scales) == count
+    assert all(any(24 < side * scale < 105 for scale in scales) for side in sides)
+    in_step = choose_levels(shots, earlier=[Level(0.3, (0,), 1008, 84)])
+    assert {level.scale for level in in_step} <= {0.15, 0.3, 0.6, 1.2, 2.4}
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_pasted_objects_lie_under_their_boxes(labels, upright):
+    shots, rng = draw_shots(labels, upright=upright), np.random.default_rng(0)
+    collages = plan_collages(plan_views(shots, choose_levels(shots), 30, rng), shots, rng)
+    lit = []
+    for collage, patch in zip(collages, render_collages(collages, shots, rng), strict=True):
+        light = patch.pixels.max(axis=2).astype(float)
+        for paste in (each for each in collage.pastes if each.source):
+            shape = polygon(paste.box)
+            core, ring = polygon(paste.box * (1, 1, 0.3, 0.3, 1)), shape.buffer(5) - shape.buffer(3)
+            inside, rim = (rasterize([each], (SIDE, SIDE)) > 0 for each in (core, ring))
+            lit.append(light[inside].mean() > light[rim].mean() + 30)
+    assert len(lit) > 8
+    assert np.mean(lit) > 0.9
 
 
 def test_images_of_unlike_resolution_are_brought_together(tmp_path):

@@ -87,12 +87,14 @@ def checkup(result: Checkup) -> None:
 
 
 def classes(card: Card) -> None:
-    scales = {class_id: level.scale for level in card.levels for class_id in level.class_ids}
+    def scales(class_id: int) -> str:
+        return ", ".join(f"{each.scale:g}" for each in card.levels if class_id in each.class_ids)
+
     rows = [
-        (each.name, each.shots, f"{each.threshold:.3f}", f"{scales[class_id]:g}")
+        (each.name, each.shots, f"{each.threshold:.3f}", scales(class_id))
         for class_id, each in enumerate(card.classes)
     ]
-    table(("class", "boxes", "threshold", "scale"), rows)
+    table(("class", "boxes", "threshold", "scales"), rows)
 
 
 def model(card: Card) -> None:

@@ -9,7 +9,7 @@ from rarebird.core.detections import Detections
 
 @dataclass(frozen=True)
 class Level:
-    """One pass over a scene, for the classes whose objects are of a like size."""
+    """One pass over a scene, for the classes that have objects of a like size."""
 
     scale: float
     """Tile pixels for each pixel of an image like those learned from."""

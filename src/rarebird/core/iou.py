@@ -5,6 +5,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from rarebird.core.arrays import Floats
+
 Array = TypeVar("Array")
 
 
@@ -19,6 +21,12 @@ def iou(first: Array, second: Array, xp: ModuleType = np) -> Array:
     shared = xp.minimum(_shared_area(a, b, xp).clip(0), xp.minimum(first_area, second_area))
     union = first_area + second_area - shared
     return (shared / (union + (union == 0))).clip(0, 1)
+
+
+def all_ious(first: Floats, second: Floats) -> Floats:
+    """(N, M): of every pair among a few boxes."""
+    pairs = first.repeat(len(second), axis=0), np.tile(second, (len(first), 1))
+    return iou(*pairs).reshape(len(first), len(second))
 
 
 def _shared_area(first: Any, second: Any, xp: ModuleType) -> Any:

@@ -47,7 +47,7 @@ class Crops:
     """Crop N depends only on N and the seed, so any process can make it, at any time."""
 
     def __init__(self, shots: Shots, level: Level, sampling: Sampling, seed: int) -> None:
-        self._shots, self._level, self._sampling, self._seed = shots, level, sampling, seed
+        self._shots, self._sampling, self._seed = shots, sampling, seed
         self._places = shots.places()
         self._zooms = [level.scale * zoom for zoom in shots.zooms()]
 
@@ -93,7 +93,7 @@ class Crops:
 
     def _view(self, image_id: int, centre: Floats, zoom: float, rng: np.random.Generator) -> View:
         turn = random_turn(self._shots.upright, rng)
-        return View(image_id, self._level, centre, turn, zoom, self._sampling.side)
+        return View(image_id, centre, turn, zoom, self._sampling.side)
 
 
 @lru_cache(maxsize=2)

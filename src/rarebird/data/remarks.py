@@ -7,6 +7,7 @@ import numpy as np
 import shapely
 
 from rarebird.core.arrays import Floats, Indices, Mask
+from rarebird.core.boxes import from_corners
 from rarebird.core.labels import Label
 
 _CORE = 0.6  # of a rejected box's sides; a find is also rejected for being half on an object
@@ -23,6 +24,12 @@ class Remark(NamedTuple):
     def rejecting(cls, class_id: int, points: Floats) -> Self:
         core = points.mean(axis=0) + _CORE * (points - points.mean(axis=0))
         return cls(class_id, shapely.multipoints(core).convex_hull, is_region=False)
+
+    @property
+    def box(self) -> Floats:
+        """(5,): that of the find which was rejected."""
+        core = from_corners(shapely.get_coordinates(self.ground)[None])[0]
+        return core / (1, 1, _CORE, _CORE, 1)
 
 
 def read_remarks(rows: Sequence[Label], class_ids: Mapping[str, int]) -> tuple[Remark, ...]:

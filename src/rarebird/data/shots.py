@@ -4,7 +4,7 @@ import hashlib
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +42,16 @@ class LabelledImage:
     surveyed: Floats | None = None
     """The ground that was searched for unboxed objects, beyond which nothing is known."""
     remarks: tuple[Remark, ...] = ()
+    guessed: int = 0
+    """How many of the last `boxes` nobody drew."""
+
+    @property
+    def drawn_count(self) -> int:
+        return len(self.boxes) - self.guessed
+
+    @cached_property
+    def rejected(self) -> Floats:
+        return np.reshape([each.box for each in self.remarks if not each.is_region], (-1, 5))
 
     @property
     def scene(self) -> Scene:
@@ -67,12 +77,16 @@ class Shots:
         resolution = self.resolution
         return [image.scene.zoom_to(resolution) for image in self.images]
 
-    def typical_sides(self) -> Floats:
-        """(classes, 2): the geometric mean of each class's lengths and widths, at `resolution`."""
+    def sides(self) -> list[Floats]:
+        """For each class, its objects' lengths and widths (N, 2) at `resolution`."""
         zoomed = zip(self.images, self.zooms(), strict=True)
-        logs = np.log(np.concatenate([image.boxes[:, 2:4] * zoom for image, zoom in zoomed]))
+        sides = np.concatenate([image.boxes[:, 2:4] * zoom for image, zoom in zoomed])
         class_ids = np.concatenate([image.class_ids for image in self.images])
-        return np.exp([logs[class_ids == each].mean(axis=0) for each in range(len(self.classes))])
+        return [sides[class_ids == each] for each in range(len(self.classes))]
+
+    def typical_sides(self) -> Floats:
+        """(classes, 2): the geometric means of those."""
+        return np.exp([np.log(each).mean(axis=0) for each in self.sides()])
 
     def places(self) -> list[list[tuple[int, Floats]]]:
         """For each class, the image and the box of each of its objects."""

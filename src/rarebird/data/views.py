@@ -1,34 +1,24 @@
 """Training views: square crops, turned, flipped, zoomed and recoloured."""
 
 import math
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
-from typing import NamedTuple, Self
 
 import numpy as np
-import shapely
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from rarebird.core.arrays import Floats, Mask, Pixels
 from rarebird.core.boxes import from_corners, to_corners
-from rarebird.core.detector import Level
-from rarebird.data.remarks import Remark
-from rarebird.data.shots import LabelledImage, Shots
+from rarebird.data.shots import LabelledImage
 from rarebird.io.rasters.raster import Patch, Reader
 
 SIDE = 252
 
-_NEAR_SHOT_SHARE, _NEAR_REMARK_SHARE = 0.7, 0.2
-_MAX_LOG_ZOOM = 0.8  # wide, because a few shots say little about the sizes to come
-_MAX_SHIFT = 0.35  # of a side
 _MASK_BLUR = 15.0  # image pixels, as in the FOMC authors' setup
 
 
 @dataclass(frozen=True, eq=False)
 class View:
     image_id: int
-    level: Level
     centre: Floats
     """(2,), in image pixels."""
     turn: Floats
@@ -61,76 +51,6 @@ class View:
         """False for image boxes that are surely out of view."""
         reach = self.side / 2 + boxes[:, 2] * self.zoom / math.sqrt(2)
         return abs(self.points_to_view(boxes[:, :2]) - self.side / 2).max(axis=1) < reach
-
-
-class Place(NamedTuple):
-    """Somewhere that views should show."""
-
-    image_id: int
-    class_id: int
-    points: Floats
-    """(2,), or (N, 2) to choose from."""
-    is_remark: bool = False
-
-    @classmethod
-    def of(cls, image_id: int, remark: Remark) -> Self:
-        points = shapely.get_coordinates(remark.ground.representative_point())
-        if remark.is_region:
-            low, high = np.reshape(remark.ground.bounds, (2, 2))
-            spread = np.random.default_rng(0).uniform(low, high, (64, 2))
-            points = np.concatenate([points, spread[shapely.contains_xy(remark.ground, spread)]])
-        return cls(image_id, remark.class_id, points, is_remark=True)
-
-
-def plan_views(
-    shots: Shots, levels: Sequence[Level], count: int, rng: np.random.Generator
-) -> list[View]:
-    """For each class in turn: most near a shot, some near any remarks, and the rest anywhere."""
-    boxed = [[each[i] for i in rng.permutation(len(each))] for each in shots.places()]
-    image_ids, count = rng.permutation(len(shots.images)).tolist(), max(count, 8 * len(boxed))
-    remarks = [(n, each) for n, image in enumerate(shots.images) for each in image.remarks]
-    remarks = [remarks[i] for i in rng.permutation(len(remarks))]
-
-    places = []
-    for number in range(count):
-        visit, class_id = divmod(number, len(shots.classes))
-        if number < _NEAR_SHOT_SHARE * count:
-            image_id, box = boxed[class_id][visit % len(boxed[class_id])]
-            places.append(Place(image_id, class_id, box[:2]))
-        elif remarks and number < (_NEAR_SHOT_SHARE + _NEAR_REMARK_SHARE) * count:
-            places.append(Place.of(*remarks[number % len(remarks)]))
-        else:
-            image_id = image_ids[number % len(image_ids)]
-            size = shots.images[image_id].scene.corners[2]
-            places.append(Place(image_id, class_id, rng.uniform(0.08, 0.92, 2) * size))
-    return views_of(places, shots, levels, rng)
-
-
-def views_of(
-    places: Sequence[Place],
-    shots: Shots,
-    levels: Sequence[Level],
-    rng: np.random.Generator,
-    max_log_zoom: float = _MAX_LOG_ZOOM,
-) -> list[View]:
-    """One near each place, in reading order."""
-    level_of = {class_id: level for level in levels for class_id in level.class_ids}
-    views, zooms = [], shots.zooms()
-    for image_id, class_id, points, _ in places:
-        level, turn = level_of[class_id], random_turn(shots.upright, rng)
-        zoom = level.scale * zooms[image_id] * math.exp(rng.uniform(-1, 1) * max_log_zoom)
-        shift = rng.uniform(-1, 1, 2) @ turn * _MAX_SHIFT * SIDE / zoom
-        views.append(View(image_id, level, rng.choice(np.atleast_2d(points)) + shift, turn, zoom))
-    # A PNG or JPEG can only be decoded downwards.
-    return sorted(views, key=lambda view: (view.image_id, view.centre[1]))
-
-
-def render_views(shots: Shots, views: Sequence[View], rng: np.random.Generator) -> Iterator[Patch]:
-    for image_id, its_views in groupby(views, key=lambda view: view.image_id):
-        image = shots.images[image_id]
-        with image.raster.open() as reader:
-            for view in its_views:
-                yield render(view, image, reader, rng)
 
 
 def render(

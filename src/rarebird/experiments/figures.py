@@ -16,7 +16,6 @@ from sklearn.manifold import TSNE
 
 from rarebird.core.arrays import Floats, Indices
 from rarebird.core.boxes import to_corners
-from rarebird.core.detector import Level
 from rarebird.data.crops import Crops, Sampling
 from rarebird.data.views import View, render
 from rarebird.experiments.bench import Bench
@@ -32,7 +31,6 @@ from rarebird.recipes.fomc.learn import collate
 _COLUMNS = 3
 _SIDE = 640
 _CROPS_A_CLASS, _MOST_POINTS_A_CLASS = 12, 120
-_AS_SHOT = Level(1, (), _SIDE, 0)
 
 
 def draw_figures(bench: Bench, tables: Mapping[str, Table], runs: Sequence[Run]) -> dict[str, str]:
@@ -74,7 +72,7 @@ def _masking(bench: Bench, run: Run) -> Figure:
     crowded = sorted(shots.images, key=lambda image: -len(image.hidden))[:_COLUMNS]
     figure, panels = _panels(2, len(crowded))
     for image, column in zip(crowded, panels.T, strict=True):
-        view = View(0, _AS_SHOT, image.boxes[0, :2], np.eye(2), 1, _SIDE)
+        view = View(0, image.boxes[0, :2], np.eye(2), 1, _SIDE)
         with image.raster.open() as reader:
             for shown, panel in zip(
                 (replace(image, hidden=image.hidden[:0]), image), column, strict=True
@@ -110,7 +108,7 @@ def _detections(bench: Bench, models: Mapping[str, Model]) -> Figure:
     for (title, model), row in zip(models.items(), panels, strict=True):
         row[0].set_ylabel(title)
         for (image_id, box), panel in zip(chosen, row, strict=False):
-            image, view = test.images[image_id], View(0, _AS_SHOT, box[:2], np.eye(2), 1, _SIDE)
+            image, view = test.images[image_id], View(0, box[:2], np.eye(2), 1, _SIDE)
             with image.raster.open() as reader:
                 panel.imshow(render(view, image, reader, None).pixels)
             found = model.detect(str(image.raster.source), device=str(bench.job.team.device))

@@ -65,9 +65,9 @@ class Card(BaseModel, frozen=True, allow_inf_nan=False):
 
     @model_validator(mode="after")
     def _check_levels(self) -> Self:
-        searched = sorted(class_id for level in self.levels for class_id in level.class_ids)
-        if searched != list(range(len(self.classes))):
-            raise ValueError("each class must be in one level")
+        searched = {class_id for level in self.levels for class_id in level.class_ids}
+        if searched != set(range(len(self.classes))):
+            raise ValueError("each class must be in a level")
         if not all(
             0 < level.scale <= 64 and 0 <= level.overlap < level.tile for level in self.levels
         ):

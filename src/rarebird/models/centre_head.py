@@ -9,7 +9,7 @@ from rarebird.models.device import has_bfloat16, mixed_precision
 from rarebird.models.dinov2 import PATCH
 from rarebird.models.finds import Finds
 
-_WIDTH = 128
+_WIDTH = 96
 _DILATIONS = (1, 2, 3)
 _POOL_SPREAD = 0.3
 _BOXES_AT_ONCE = 64  # each has a weight for every patch of its tile

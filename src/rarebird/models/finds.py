@@ -1,8 +1,10 @@
 """What a network finds, as tensors, so that the whole search of a tile can be exported."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from rarebird.core.arrays import Floats, Indices
@@ -25,9 +27,15 @@ class Finds(NamedTuple):
     class_ids: Tensor
     tile_ids: Tensor
 
-    def scoring(self, least: float) -> "Finds":
-        rows = (self.scores >= least).nonzero()[:, 0]
+    @staticmethod
+    def join(parts: Sequence["Finds"]) -> "Finds":
+        return Finds(*(torch.cat(columns) for columns in zip(*parts, strict=True)))
+
+    def where(self, rows: Tensor) -> "Finds":
         return Finds(*(column[rows] for column in self))
+
+    def scoring(self, least: float) -> "Finds":
+        return self.where((self.scores >= least).nonzero()[:, 0])
 
     def numpy(self) -> Peaks:
         boxes, scores, *ids = (column.detach().cpu().numpy() for column in self)

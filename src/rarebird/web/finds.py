@@ -7,13 +7,17 @@ from functools import cached_property
 import numpy as np
 import shapely
 
-from rarebird.core.arrays import Floats, Mask
+from rarebird.core.arrays import Floats, Indices, Mask
 from rarebird.core.boxes import bounds, from_corners
 from rarebird.core.detections import Detections
 from rarebird.core.iou import iou
 from rarebird.web.marks import ImageMarks, Marks
 
 _SAME_IOU, _RENAMED_IOU = 0.3, 0.6
+_OPEN, _SETTLED, _REJECTED, _ACCEPTED = range(4)
+# In logs of scores: how quickly finds go from wrong to right, and how far a threshold may be off.
+_SOFTNESS, _THRESHOLD_ERROR = 0.15, 0.35
+_SHIFTS = np.linspace(-1, 1, 41)
 
 
 @dataclass(eq=False)
@@ -21,7 +25,7 @@ class ImageFinds:
     found: Detections
     is_whole: bool
     """Whether all of the image was searched."""
-    _judged: tuple[ImageMarks, Mask] | None = None
+    _judged: tuple[ImageMarks, Indices] | None = None
 
     @cached_property
     def envelopes(self) -> Floats:
@@ -31,30 +35,30 @@ class ImageFinds:
     def _tree(self) -> shapely.STRtree:
         return shapely.STRtree(shapely.box(*self.envelopes.T))
 
-    def are_open(self, marks: ImageMarks) -> Mask:
-        """False for a find that is boxed, is rejected, or lies in a complete region."""
+    def verdicts(self, marks: ImageMarks) -> Indices:
+        """Whether each find is open, accepted, rejected, or settled by some other mark."""
         if not (self._judged and self._judged[0] is marks):
-            self._judged = marks, self._are_open(marks)
+            self._judged = marks, self._verdicts(marks)
         return self._judged[1]
 
-    def _are_open(self, marks: ImageMarks) -> Mask:
-        are_open = np.ones(len(self.found), dtype=bool)
+    def _verdicts(self, marks: ImageMarks) -> Indices:
+        verdicts = np.full(len(self.found), _OPEN)
         if not (len(marks.rows) and len(self.found)):
-            return are_open
+            return verdicts
         mine, theirs = self._tree.query(marks.shapes)
         boxes, kinds = self.found.boxes[theirs], marks.kinds[mine]
         same_class = marks.names[mine] == self.found.class_names[theirs]
         overlaps = iou(from_corners(marks.corners[mine]), boxes)
-        judged = np.select(
-            [kinds == "labels", kinds == "rejected"],
-            [
-                overlaps > np.where(same_class, _SAME_IOU, _RENAMED_IOU),
-                same_class & (overlaps > 0.5),
-            ],
-            same_class & shapely.intersects_xy(marks.shapes[mine], boxes[:, :2]),
-        )
-        are_open[theirs[judged]] = False
-        return are_open
+        in_region = same_class & shapely.intersects_xy(marks.shapes[mine], boxes[:, :2])
+        cases = {
+            _ACCEPTED: (kinds == "labels") & same_class & (overlaps > _SAME_IOU),
+            _REJECTED: (kinds == "rejected") & same_class & (overlaps > 0.5),
+            _SETTLED: np.where(
+                kinds == "labels", overlaps > _RENAMED_IOU, (kinds == "complete") & in_region
+            ),
+        }
+        np.maximum.at(verdicts, theirs, np.select(list(cases.values()), list(cases), _OPEN))
+        return verdicts
 
 
 class Finds:
@@ -66,7 +70,7 @@ class Finds:
     def open(self, image: int, *, counted: bool) -> Mask:
         """Those still to be judged; if `counted`, only those that reach their thresholds."""
         its = self.by_image[image]
-        rows = its.are_open(self._marks.of(image))
+        rows = its.verdicts(self._marks.of(image)) == _OPEN
         return rows & (its.found.scores >= self._thresholds_of(its.found)) if counted else rows
 
     def each(self, *, counted: bool) -> Iterator[Detections]:
@@ -83,16 +87,33 @@ class Finds:
         return dict(zip(self.thresholds, totals.tolist(), strict=True))
 
     def least_certain(self, count: int) -> Detections:
-        """Nearest to their thresholds first, with the classes taking turns."""
+        """Nearest to where the answers change first, with the classes taking turns."""
         found = Detections.join(
             [Detections.empty(tuple(self.thresholds)), *self.each(counted=False)]
         )
-        doubts = abs(found.scores - self._thresholds_of(found))
+        doubts = abs(found.scores - self._borders()[found.class_ids])
         turns = np.full(len(found), np.inf)
         for class_id in range(len(found.classes)):
             rows = np.flatnonzero(found.class_ids == class_id)
             turns[rows[np.argsort(doubts[rows], kind="stable")]] = np.arange(len(rows))
         return found[np.lexsort((doubts, turns))[:count]]
+
+    def _borders(self) -> Floats:
+        """For each class, the score at which a find is as likely right as wrong.
+
+        It starts at the threshold. Each rejection raises it and each acceptance lowers it, by a
+        logistic fit, so that nobody is asked about thirty finds that are all plainly wrong.
+        """
+        thresholds = np.array(list(self.thresholds.values()))
+        costs = np.tile((_SHIFTS / _THRESHOLD_ERROR) ** 2 / 2, (len(thresholds), 1))
+        for image, its in self.by_image.items():
+            verdicts = its.verdicts(self._marks.of(image))
+            if (rows := verdicts >= _REJECTED).any():
+                class_ids, signs = its.found.class_ids[rows], 2 * (verdicts[rows] - _REJECTED) - 1
+                leads = np.log((its.found.scores[rows] + 1e-3) / (thresholds[class_ids] + 1e-3))
+                surprises = signs[:, None] * (_SHIFTS - leads[:, None]) / _SOFTNESS
+                np.add.at(costs, class_ids, np.logaddexp(0, surprises))
+        return thresholds * np.exp(_SHIFTS[costs.argmin(axis=1)])
 
     def _thresholds_of(self, found: Detections) -> Floats:
         return np.array(list(self.thresholds.values()))[found.class_ids]

@@ -1,39 +1,79 @@
 """The views' features, computed once, and what the head is taught about them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from rarebird.core.arrays import Floats, Indices
+from rarebird.core.arrays import Floats, Indices, Mask
 from rarebird.core.progress import progress
 from rarebird.data.remarks import remarked
 from rarebird.data.shots import LabelledImage, Shots
-from rarebird.data.views import SIDE, View, render_views
+from rarebird.data.views import SIDE, View
 from rarebird.models import centre_coding
 from rarebird.models.centre_coding import STRIDE, Targets, cell_centres, cells_inside
 from rarebird.models.dinov2 import PATCH, Dinov2
+from rarebird.recipes.quick.collage import BLANK, Collage, plan_collages, render_collages
+from rarebird.recipes.quick.levels import SIZE
 
 _CELLS = cell_centres(SIDE // STRIDE, SIDE // STRIDE)
 _VIEWS_AT_ONCE = 4
+_MAX_RATIO = 4.0  # an object this much larger than `SIZE` is left to a coarser level
 INNER_REACH = 0.42 * SIDE  # from the middle; nearer the border, objects are cut
+
+
+class Objects(NamedTuple):
+    """Those that a view shows, in its pixels."""
+
+    boxes: Floats
+    class_ids: Indices
+    are_guessed: Mask
+    doubtful: Floats
+    """Boxes that are taught neither as objects nor as background."""
+    rejected: Floats
+
+
+class Closeups(NamedTuple):
+    """Some boxes in a view, and the features of their crops."""
+
+    boxes: Tensor
+    features: Tensor
 
 
 @dataclass(frozen=True, eq=False)
 class Bank:
     shots: Shots
-    views: Sequence[View]
+    collages: Sequence[Collage]
+    pixels: Sequence[Tensor]
     features: Tensor
     """(views, H, W, channels), in bfloat16."""
     valid: Tensor
     """(views, H, W): the patches that show the image, and not padding or nodata."""
+    closeups: Sequence[Closeups] = ()
+    """For each view, once the head can say where to look."""
+
+    def __len__(self) -> int:
+        return len(self.collages)
+
+    def __getitem__(self, rows: list[int]) -> "Bank":
+        collages, pixels = [self.collages[n] for n in rows], [self.pixels[n] for n in rows]
+        closeups = [self.closeups[n] for n in rows if n < len(self.closeups)]
+        return Bank(self.shots, collages, pixels, self.features[rows], self.valid[rows], closeups)
 
     def joined(self, other: "Bank") -> "Bank":
-        features, valid = torch.cat([self.features, other.features]), (self.valid, other.valid)
-        return Bank(self.shots, [*self.views, *other.views], features, torch.cat(valid))
+        return Bank(
+            self.shots,
+            [*self.collages, *other.collages],
+            [*self.pixels, *other.pixels],
+            torch.cat([self.features, other.features]),
+            torch.cat([self.valid, other.valid]),
+            [*self.closeups, *other.closeups],
+        )
 
     def ground(self, most: int = 30_000) -> Tensor:
         """An even sample (N, channels) of the features of valid patches, in float32."""
@@ -41,27 +81,23 @@ class Bank:
         rows = rows if len(rows) > 1 else torch.arange(self.valid.numel())
         return self.features.flatten(0, 2)[rows[:: len(rows) // most + 1]].float()
 
-    def examples(self) -> Iterator[tuple[View, Tensor, Floats, Indices]]:
-        """Each view that shows some objects well, its features (1, H, W, channels), and those."""
-        for number, view in enumerate(self.views):
-            boxes, class_ids = _shown(view, self.shots.images[view.image_id])
-            if (clear := are_inner(boxes[:, :2])).any():
-                yield view, self.features[number : number + 1], boxes[clear], class_ids[clear]
+    @cached_property
+    def objects(self) -> list[Objects]:
+        return [_objects(each, self.shots.images[each.view.image_id]) for each in self.collages]
 
     def targets(self, unknown: Tensor | None = None) -> Targets:
         """`unknown` (views, classes, H, W) marks more doubtful cells; boxed ones never are."""
         classes = len(self.shots.classes)
         rows = []
-        for number, view in enumerate(self.views):
+        for number, (view, _) in enumerate(self.collages):
             image = self.shots.images[view.image_id]
-            boxes, class_ids = _shown(view, image)
+            boxes, class_ids, _, doubts, _ = self.objects[number]
             heat, codes, weights = centre_coding.encode(_CELLS, boxes, class_ids, classes)
-            doubtful = _cells_of(view, image.difficult)
+            doubtful = cells_inside(_CELLS, doubts)
             if unknown is not None:
                 doubtful = doubtful | unknown[number].numpy()
-            known = ~doubtful | cells_inside(_CELLS, boxes) | _cells_of(view, image.others)
+            known = ~doubtful | cells_inside(_CELLS, np.vstack([boxes, view.shown(image.others)]))
             known = known | remarked(image.remarks, view.points_to_image(_CELLS), classes)
-            known = known & np.isin(np.arange(classes), view.level.class_ids)[:, None, None]
             rows.append((np.float32(heat), known, np.float32(codes), np.float32(weights)))
         columns = (torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True))
         return Targets(*(column.to(self.features.device) for column in columns))
@@ -71,18 +107,18 @@ def fill_bank(
     shots: Shots, views: Sequence[View], backbone: Dinov2, rng: np.random.Generator
 ) -> Bank:
     device, side = backbone.positions.device, SIDE // PATCH
-    shape = (len(views), side, side)
+    shape, collages = (len(views), side, side), plan_collages(views, shots, rng)
     features = torch.empty(*shape, backbone.channels, dtype=torch.bfloat16, device=device)
-    valid = np.empty(shape, dtype=bool)
-    patches, done = render_views(shots, views, rng), 0
+    valid, pixels = np.empty(shape, dtype=bool), list[Tensor]()
+    patches = render_collages(collages, shots, rng)
     with progress("Looking at the examples", len(views)) as advance:
         while batch := list(islice(patches, _VIEWS_AT_ONCE)):
-            rows, done = slice(done, done + len(batch)), done + len(batch)
-            pixels = torch.from_numpy(np.stack([patch.pixels for patch in batch]))
-            features[rows] = backbone(pixels.to(device))
+            rows = slice(len(pixels), len(pixels) + len(batch))
+            pixels += [torch.from_numpy(patch.pixels) for patch in batch]
+            features[rows] = backbone(torch.stack(pixels[rows]).to(device))
             valid[rows] = [patch.valid[PATCH // 2 :: PATCH, PATCH // 2 :: PATCH] for patch in batch]
             advance(len(batch))
-    return Bank(shots, views, features, torch.from_numpy(valid))
+    return Bank(shots, collages, pixels, features, torch.from_numpy(valid))
 
 
 def are_inner(points: Floats) -> np.ndarray:
@@ -90,10 +126,17 @@ def are_inner(points: Floats) -> np.ndarray:
     return abs(points - SIDE / 2).max(axis=1) < INNER_REACH
 
 
-def _shown(view: View, image: LabelledImage) -> tuple[Floats, Indices]:
-    rows = view.may_show(image.boxes) & np.isin(image.class_ids, view.level.class_ids)
-    return view.boxes_to_view(image.boxes[rows]), image.class_ids[rows]
-
-
-def _cells_of(view: View, boxes: Floats) -> np.ndarray:
-    return cells_inside(_CELLS, view.shown(boxes))
+def _objects(collage: Collage, image: LabelledImage) -> Objects:
+    view, pasted = collage.view, [each for each in collage.pastes if each.class_id != BLANK]
+    ratios = np.sqrt(image.boxes[:, 2] * image.boxes[:, 3]) * view.zoom / SIZE
+    rows = np.flatnonzero(view.may_show(image.boxes) & (ratios < _MAX_RATIO))
+    boxes, are_guessed = view.boxes_to_view(image.boxes[rows]), rows >= image.drawn_count
+    clear = ~collage.covers(boxes[:, :2])
+    rejected = view.shown(image.rejected)
+    return Objects(
+        np.vstack([boxes[clear], *(each.box for each in pasted)]),
+        np.append(image.class_ids[rows[clear]], np.array([e.class_id for e in pasted], np.intp)),
+        np.append(are_guessed[clear], np.zeros(len(pasted), dtype=bool)),
+        np.vstack([boxes[~clear], view.shown(image.difficult)]),
+        rejected[~collage.covers(rejected[:, :2])],
+    )

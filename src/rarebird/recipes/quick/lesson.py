@@ -8,17 +8,16 @@ import numpy as np
 
 from rarebird.core.arrays import Floats, Mask
 from rarebird.core.boxes import to_corners
-from rarebird.core.detector import Level
 from rarebird.core.reading import Reading
 from rarebird.data.remarks import Remark
 from rarebird.data.shots import LabelledImage, Shots
-from rarebird.data.views import Place
 from rarebird.recipes.job import Job
 from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.collage import Collage, sources
 from rarebird.recipes.quick.detector import QuickDetector
-from rarebird.recipes.quick.levels import choose_levels
+from rarebird.recipes.quick.places import Place
 
-_LIKE = 1.4  # scales and stretches within this ratio are covered by the views' own variety
+_LIKE = 1.4  # stretches within this ratio are covered by the views' own variety
 _SAME_RESOLUTION = 1.02
 _MOST_WITHDRAWN = 0.3  # of the boxes; weights forget more than that too slowly
 
@@ -30,6 +29,7 @@ class Lesson:
     """As they were drawn. The bank's have the unboxed objects too."""
     bank: Bank
     detector: QuickDetector
+    thresholds: Floats
 
     def suits(self, shots: Shots, job: Job) -> bool:
         """Whether revising would end near to where learning afresh does."""
@@ -38,8 +38,7 @@ class Lesson:
             return False
         withdrawn = sum(not place.is_remark for place in _new_places(shots, old))
         return (
-            _are_near(_scales(self.detector.levels), _scales(choose_levels(shots)), _LIKE)
-            and _are_near(_spans(old.reading), _spans(shots.reading), _LIKE)
+            _are_near(_spans(old.reading), _spans(shots.reading), _LIKE)
             and _are_near([old.resolution or 1], [shots.resolution or 1], _SAME_RESOLUTION)
             and withdrawn <= _MOST_WITHDRAWN * sum(old.counts())
         )
@@ -60,11 +59,18 @@ class Lesson:
         """The bank for the images that are still labelled, with at most so many views."""
         ids = {image.raster.fingerprint: n for n, image in enumerate(shots.images)}
         now = [ids.get(image.raster.fingerprint) for image in self.shots.images]
-        views = self.bank.views
-        rows = [row for row, view in enumerate(views) if now[view.image_id] is not None]
-        rows = sorted(rng.permutation(rows)[:most].tolist())
-        moved = [replace(views[row], image_id=now[views[row].image_id] or 0) for row in rows]
-        return Bank(shots, moved, self.bank.features[rows], self.bank.valid[rows])
+        boxed = {None, *(source for its in sources(shots) for source in its)}
+        rows = [
+            row
+            for row, (view, pastes) in enumerate(self.bank.collages)
+            if now[view.image_id] is not None and boxed >= {each.source for each in pastes}
+        ]
+        bank = self.bank[sorted(rng.permutation(rows)[:most].tolist())]
+        moved = [
+            Collage(replace(view, image_id=now[view.image_id] or 0), pastes)
+            for view, pastes in bank.collages
+        ]
+        return replace(bank, shots=shots, collages=moved)
 
 
 def _new_places(old: Shots, new: Shots) -> list[Place]:
@@ -74,8 +80,8 @@ def _new_places(old: Shots, new: Shots) -> list[Place]:
     for image_id, image in enumerate(new.images):
         earlier = before.get(image.raster.fingerprint)
         rows, said = _are_new(image, earlier), set(earlier.remarks if earlier else ())
-        places += map(partial(Place, image_id), image.class_ids[rows], image.boxes[rows, :2])
-        places += [Place.of(image_id, each) for each in image.remarks if each not in said]
+        places += map(partial(Place.of_box, image_id), image.class_ids[rows], image.boxes[rows])
+        places += [Place.of_remark(image_id, each) for each in image.remarks if each not in said]
     return places
 
 
@@ -92,11 +98,6 @@ def _setting(shots: Shots, job: Job) -> tuple[object, ...]:
     masks = [image.hidden.tolist() for image in shots.images if len(image.hidden)]
     about = job.effort, job.seed, job.backbone, job.team.device
     return shots.classes, shots.upright, shots.complete, shots.reading.bands, masks, about
-
-
-def _scales(levels: Sequence[Level]) -> list[float]:
-    scales = {class_id: level.scale for level in levels for class_id in level.class_ids}
-    return [scales[class_id] for class_id in sorted(scales)]
 
 
 def _spans(reading: Reading) -> list[float]:

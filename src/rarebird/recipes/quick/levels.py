@@ -1,4 +1,7 @@
-"""The working scale, from the size of the boxes."""
+"""The working scales, from the sizes of the boxes."""
+
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -6,31 +9,53 @@ from rarebird.core.arrays import Floats
 from rarebird.core.detector import Level
 from rarebird.data.shots import Shots
 
-_SIZE = 50.0  # between three and four patches: the root of an object's area, at the working scale
+SIZE = 50.0  # between three and four patches: the root of an object's area, at its ideal scale
+MAX_SCALE = 4.0  # beyond this there is no more to see, and time grows with the square
+
 _MAX_LENGTH = 160.0  # so that a long object fits in a view
-_MAX_SCALE = 4.0  # beyond this there is no more to see, and time grows with the square
-_MAX_RATIO = 3.0  # classes within this ratio of sizes share a pass
 _TILE, _OVERLAP = 1008, 84
+# In logs. A few boxes say little of how sizes spread, so a usual spread counts as two more.
+_USUAL_SPREAD, _USUAL_BOXES, _DEVIATIONS = 0.3, 2, 1.8
+_REACH = 0.75  # how far from its ideal scale an object is still found
+_STEP = math.log(2)
 
 
-def choose_levels(shots: Shots) -> tuple[Level, ...]:
-    return levels_for(shots.typical_sides())
+def ideal_scales(sides: Floats) -> Floats:
+    """For lengths and widths (..., 2)."""
+    return np.minimum(SIZE / np.sqrt(sides.prod(axis=-1)), _MAX_LENGTH / sides.max(axis=-1))
 
 
-def levels_for(sides: Floats) -> tuple[Level, ...]:
-    """From each class's length and width, a level for each group of a like size; usually one."""
-    scales = [
-        min(_SIZE / np.sqrt(length * width), _MAX_LENGTH / length, _MAX_SCALE)
-        for length, width in sides
-    ]
+def choose_levels(shots: Shots, earlier: Sequence[Level] = ()) -> tuple[Level, ...]:
+    """Each is half of the one before. A class has as many as the spread of its sizes needs.
 
-    groups: list[list[int]] = []
-    for class_id in np.argsort(scales, kind="stable").tolist():
-        if not groups or scales[class_id] > _MAX_RATIO * scales[groups[-1][0]]:
-            groups.append([])
-        groups[-1].append(class_id)
-    middles = (np.sqrt(scales[group[0]] * scales[group[-1]]) for group in groups)
+    They keep in step with `earlier` ones, so that features which a search kept stay of use.
+    """
+    logs = [np.log(ideal_scales(sides)) for sides in shots.sides()]
+    middles, spreads = np.array([(each.mean(), _spread(each)) for each in logs]).T
+    finest = np.maximum(middles + spreads - _REACH, middles - _STEP / 2)
+    wanted = math.exp(max(finest.max(), middles.max() - _alike_range(middles) / 2))
+    scale = min(float(f"{wanted:.3g}"), MAX_SCALE)
+    if earlier:
+        scale = earlier[0].scale * 2.0 ** round(math.log2(scale / earlier[0].scale))
+        scale /= 1 if scale <= MAX_SCALE else 2
+    top = math.log(scale)
+    firsts = np.floor((top - finest) / _STEP).clip(0)
+    lasts = np.ceil((top - (middles - spreads + _REACH)) / _STEP).clip(firsts)
+    steps = np.arange(int(lasts.max()) + 1)
+    searched = (firsts <= steps[:, None]) & (steps[:, None] <= lasts)
     return tuple(
-        Level(float(f"{scale:.3g}"), tuple(sorted(group)), _TILE, _OVERLAP)
-        for scale, group in zip(middles, groups, strict=True)
+        Level(scale / 2**step, tuple(np.flatnonzero(its).tolist()), _TILE, _OVERLAP)
+        for step, its in enumerate(searched)
+        if its.any()
     )
+
+
+def _spread(logs: Floats) -> float:
+    """How far from their mean the sizes to come may lie."""
+    squares = len(logs) * logs.var() + _USUAL_BOXES * _USUAL_SPREAD**2
+    return _DEVIATIONS * math.sqrt(squares / (len(logs) - 1 + _USUAL_BOXES))
+
+
+def _alike_range(middles: Floats) -> float:
+    """Of the classes that are small enough to share the finest level."""
+    return float(np.ptp(middles[middles > middles.max() - _STEP]))

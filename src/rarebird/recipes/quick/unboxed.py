@@ -18,6 +18,7 @@ from rarebird.models.centre_coding import decode, decode_boxes, encode_shapes
 from rarebird.models.centre_head import CentreHead
 from rarebird.models.finds import Peaks
 from rarebird.recipes.quick.bank import INNER_REACH, Bank, are_inner
+from rarebird.recipes.quick.levels import SIZE
 
 _SHRINKAGE = 0.3
 _CENTRAL_HEAT = 0.3
@@ -27,6 +28,7 @@ _MIN_SIGHTING = 0.05
 _SEPARATE_IOU = 0.3
 _SAME_IOU = 0.4
 _TOUCHING_IOU = 0.15
+_SEEN_LOG_RATIO = 1.2  # a view that shows a find further than this from `SIZE` has no say
 _SURE, _DOUBTFUL = 0.17, 0.08  # mean heat over the views that show the place
 
 
@@ -49,20 +51,23 @@ def look_alike_cells(bank: Bank) -> Tensor:
     return functional.interpolate(widened, scale_factor=2).cpu() > _ALIKE
 
 
-def find_unboxed(bank: Bank, head: CentreHead) -> Shots:
+@torch.no_grad()
+def find_unboxed(bank: Bank, head: CentreHead, sure: float = _SURE) -> Shots:
     """The shots, with the finds that their views agree on added as objects or doubts."""
     sightings: list[list[tuple[View, Peaks]]] = [[] for _ in bank.shots.images]
-    for view, features in zip(bank.views, bank.features, strict=True):
-        with torch.no_grad():
-            peaks = decode(head(features[None]), view.level.class_ids, bank.shots.upright).numpy()
+    classes = tuple(range(len(bank.shots.classes)))
+    for collage, features in zip(bank.collages, bank.features, strict=True):
+        peaks = decode(head(features[None]), classes, bank.shots.upright).numpy()
         clear = (peaks.scores > _MIN_SIGHTING) & are_inner(peaks.boxes[:, :2])
-        sightings[view.image_id].append((view, Peaks(*(column[clear] for column in peaks))))
+        clear &= ~collage.covers(peaks.boxes[:, :2])
+        view, peaks = collage.view, Peaks(*(column[clear] for column in peaks))
+        sightings[view.image_id].append((view, peaks))
     images = []
     for image, seen in zip(bank.shots.images, sightings, strict=True):
         surveyed = np.reshape([view.footprint(INNER_REACH) for view, _ in seen], (-1, 5))
         finds, heats, class_ids = _consensus(seen, bank.shots.upright)
         heats[are_denied(image.remarks, finds, class_ids, len(bank.shots.classes))] = 0
-        image = _add_finds(image, finds, heats, class_ids)
+        image = _add_finds(image, finds, heats, class_ids, sure)
         images.append(replace(image, surveyed=surveyed))
     return replace(bank.shots, images=tuple(images))
 
@@ -91,19 +96,21 @@ def _consensus(
 
     heat_in_view = np.zeros((len(leaders), len(sightings)), dtype=np.float32)
     np.maximum.at(heat_in_view, (finds, view_ids[members]), heats[members])
+    centres, shapes = torch.tensor(means[:, :2]), torch.tensor(means[:, 2:])
+    mean_boxes = canonical(decode_boxes(centres, shapes, upright).numpy())
+    sizes = np.sqrt(mean_boxes[:, 2] * mean_boxes[:, 3])
     chances = sum(
         are_inner(view.points_to_view(means[:, :2]))
-        & np.isin(class_ids[leaders], view.level.class_ids)
+        & (abs(np.log(sizes * view.zoom / SIZE)) < _SEEN_LOG_RATIO)
         for view, _ in sightings
     )
+    chances = np.maximum(chances, (heat_in_view > 0).sum(axis=1))
     # The half keeps one lucky view from counting as much as many.
-    mean_heats = heat_in_view.sum(axis=1) / (np.maximum(chances, 1) + 0.5)
-    mean_boxes = decode_boxes(torch.tensor(means[:, :2]), torch.tensor(means[:, 2:]), upright)
-    return canonical(mean_boxes.numpy()), mean_heats, class_ids[leaders]
+    return mean_boxes, heat_in_view.sum(axis=1) / (chances + 0.5), class_ids[leaders]
 
 
 def _add_finds(
-    image: LabelledImage, finds: Floats, heats: Floats, class_ids: Indices
+    image: LabelledImage, finds: Floats, heats: Floats, class_ids: Indices, least: float
 ) -> LabelledImage:
     """A find gives way to any box that a person drew, and to a stronger find."""
     drawn = np.concatenate([image.boxes, image.difficult, image.others])
@@ -111,11 +118,12 @@ def _add_finds(
     heats = heats.copy()
     heats[near[iou(finds[near], drawn[person]) > _TOUCHING_IOU]] = 0
     kept = suppress(finds, heats, np.zeros_like(class_ids), _TOUCHING_IOU)
-    sure = kept[heats[kept] > _SURE]
-    doubtful = kept[(heats[kept] > _DOUBTFUL) & (heats[kept] <= _SURE)]
+    sure = kept[heats[kept] > least]
+    doubtful = kept[(heats[kept] > _DOUBTFUL) & (heats[kept] <= least)]
     return replace(
         image,
         boxes=np.concatenate([image.boxes, finds[sure]]),
         class_ids=np.concatenate([image.class_ids, class_ids[sure]]),
         difficult=np.concatenate([image.difficult, finds[doubtful]]),
+        guessed=len(sure),
     )

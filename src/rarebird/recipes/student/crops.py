@@ -47,7 +47,7 @@ class Crops:
             plot = self._plots[rng.choice(len(self._plots), p=self._chances)]
             centre = rng.uniform(0.05, 0.95, 2) * plot.pixels.shape[1::-1]
         zoom = math.exp(rng.uniform(-1, 1) * _MAX_LOG_ZOOM)
-        view = View(0, plot.level, centre, random_turn(self._upright, rng), zoom, SIDE)
+        view = View(0, centre, random_turn(self._upright, rng), zoom, SIDE)
         picture = _cut(plot, view)
         pixels = recolour(picture, np.asarray(picture.convert("L")) > 0, rng)
 

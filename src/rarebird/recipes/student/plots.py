@@ -16,7 +16,7 @@ from rarebird.core.progress import each_of
 from rarebird.core.tiles import cover
 from rarebird.inference.images import pixels_searched
 from rarebird.io.rasters.raster import Raster
-from rarebird.recipes.quick.levels import levels_for
+from rarebird.recipes.quick.levels import ideal_scales
 from rarebird.recipes.student.detector import ENLARGEMENT
 
 log = logging.getLogger(__name__)
@@ -24,6 +24,7 @@ log = logging.getLogger(__name__)
 # In the teacher's pixels. Where only some ground is searched, large plots waste less of its tiles.
 _SIDE, _SAMPLED_SIDE = 1024, 4096
 _MOST_SCALE = 1.25  # convolutions gain nothing from pixels that were only interpolated
+_MAX_RATIO = 3.0  # classes within this ratio of sizes share a pass
 _TILE, _OVERLAP = 1024, 48
 _FEW, _ONE_ASIDE_IN, _MANY_IMAGES = 30, 10, 10
 
@@ -79,14 +80,16 @@ def student_levels(sure: Detections, zooms: Sequence[float]) -> tuple[Level, ...
             )
     logs = np.log(sure.boxes[:, 2:4] * np.take(zooms, sure.scene_ids)[:, None])
     sides = np.exp([logs[sure.class_ids == each].mean(axis=0) for each in range(len(sure.classes))])
+    scales = np.minimum(ideal_scales(sides) / ENLARGEMENT, _MOST_SCALE)
+    groups: list[list[int]] = []
+    for class_id in np.argsort(scales, kind="stable").tolist():
+        if not groups or scales[class_id] > _MAX_RATIO * scales[groups[-1][0]]:
+            groups.append([])
+        groups[-1].append(class_id)
+    middles = (np.sqrt(scales[group[0]] * scales[group[-1]]) for group in groups)
     return tuple(
-        Level(
-            min(float(f"{level.scale / ENLARGEMENT:.3g}"), _MOST_SCALE),
-            level.class_ids,
-            _TILE,
-            _OVERLAP,
-        )
-        for level in levels_for(sides)
+        Level(float(f"{scale:.3g}"), tuple(sorted(group)), _TILE, _OVERLAP)
+        for scale, group in zip(middles, groups, strict=True)
     )
 
 

@@ -1,0 +1,92 @@
+"""The crops that the refiner learns from: boxes that nearly fit, and boxes round nothing."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from rarebird.core.arrays import Floats
+from rarebird.core.iou import all_ious
+from rarebird.core.progress import each_of
+from rarebird.data.views import SIDE
+from rarebird.models.dinov2 import Dinov2
+from rarebird.models.finds import Peaks
+from rarebird.models.refiner import cut_crops, moved, quarter_turned
+from rarebird.recipes.quick.bank import Bank, Closeups, are_inner
+from rarebird.recipes.quick.examples import APART_IOU, GUESSED_WEIGHT
+from rarebird.recipes.quick.levels import SIZE
+
+_OBJECT_SHARE, _REJECTED_SHARE = 0.65, 0.15
+_JITTER, _SIZE_JITTER = np.array([0.3, 0.3, 0.25, 0.25, 0.3]), 0.25
+_STRONG, _SLIGHT = (0.3, 1.3), (0.1, 0.3)
+_CROPS_AT_ONCE = 32
+
+
+def with_closeups(
+    bank: Bank, peaks: Sequence[Peaks], backbone: Dinov2, count: int, rng: np.random.Generator
+) -> Bank:
+    """`peaks` are what the head finds in each view."""
+    # A row is a view's number, then a box in it.
+    rows = _near_objects(bank, round(_OBJECT_SHARE * count), rng)
+    rows = np.vstack([rows, _rejected(bank, round(_REJECTED_SHARE * count), rng)])
+    rows = np.vstack([rows, _false_finds(bank, peaks, count - len(rows), rng)])
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    counts = np.bincount(rows[:, 0].astype(int), minlength=len(bank)).tolist()
+
+    quarters = torch.tensor(rng.integers(4, size=len(rows)))
+    boxes = quarter_turned(torch.tensor(rows[:, 1:]), quarters).float().split(counts)
+    crops = torch.cat(list(map(cut_crops, bank.pixels, boxes))).to(bank.features.device)
+    batches = each_of("Looking closer", crops.split(_CROPS_AT_ONCE))
+    features = torch.cat([backbone(batch).bfloat16() for batch in batches]).split(counts)
+    return replace(bank, closeups=list(map(Closeups, boxes, features)))
+
+
+def _near_objects(bank: Bank, count: int, rng: np.random.Generator) -> Floats:
+    """A crowded view gets no more than one with a single object."""
+    boxes, chances = [], []
+    for each in bank.objects:
+        clear = are_inner(each.boxes[:, :2])
+        weights = np.where(each.are_guessed[clear], GUESSED_WEIGHT, 1)
+        boxes.append(each.boxes[clear])
+        chances.append(weights / max(weights.sum(), 1))
+    rows, weights = _numbered(boxes), np.concatenate(chances)
+    chosen = rng.choice(rows, count, p=weights / weights.sum()) if len(rows) else rows
+    return _jittered(chosen, _STRONG, bank.shots.upright, rng)
+
+
+def _rejected(bank: Bank, count: int, rng: np.random.Generator) -> Floats:
+    rows = _numbered([each.rejected for each in bank.objects])
+    rows = rng.permutation(rows[are_inner(rows[:, 1:3])])[:count]
+    return _jittered(rows, _SLIGHT, bank.shots.upright, rng)
+
+
+def _false_finds(
+    bank: Bank, peaks: Sequence[Peaks], count: int, rng: np.random.Generator
+) -> Floats:
+    """The head's strongest; and if there are too few, boxes at random."""
+    boxes, scores = [], []
+    for objects, found in zip(bank.objects, peaks, strict=True):
+        overlaps = all_ious(found.boxes, np.vstack([objects.boxes, objects.doubtful]))
+        wrong = (overlaps.max(axis=1, initial=0) < APART_IOU) & are_inner(found.boxes[:, :2])
+        boxes.append(found.boxes[wrong])
+        scores.append(found.scores[wrong])
+    strongest = _numbered(boxes)[np.argsort(-np.concatenate(scores), kind="stable")]
+    low = 0, SIZE, SIZE, SIZE, SIZE / 3, 0
+    high = len(bank), SIDE - SIZE, SIDE - SIZE, 2 * SIZE, SIZE, 0
+    return np.vstack([strongest, rng.uniform(low, high, (count, 6))])[:count]
+
+
+def _numbered(boxes: Sequence[Floats]) -> Floats:
+    numbers = np.repeat(np.arange(len(boxes)), [len(each) for each in boxes])
+    return np.column_stack([numbers, np.concatenate(boxes)])
+
+
+def _jittered(
+    rows: Floats, strengths: tuple[float, float], upright: bool, rng: np.random.Generator
+) -> Floats:
+    offsets = rng.normal(size=(len(rows), len(_JITTER))) * _JITTER
+    offsets[:, 2:4] += rng.normal(size=(len(rows), 1)) * _SIZE_JITTER
+    offsets *= rng.uniform(*strengths, (len(rows), 1))
+    boxes = moved(torch.tensor(rows[:, 1:]), torch.tensor(offsets), upright)
+    return np.column_stack([rows[:, 0], boxes.numpy()])

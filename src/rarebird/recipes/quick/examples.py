@@ -1,0 +1,57 @@
+"""What the refiner is taught about the close-ups, from the labels as they now stand."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rarebird.core.iou import all_ious
+from rarebird.models.refiner import Refiner, offsets_to
+from rarebird.recipes.quick.bank import Bank, Closeups, Objects
+
+GUESSED_WEIGHT = 0.3  # of a box that a person drew
+APART_IOU = 0.2
+
+_ON_IOU, _EXEMPLAR_IOU = 0.3, 0.6
+
+
+class Examples(NamedTuple):
+    features: Tensor
+    """(N, GRID, GRID, channels), in bfloat16."""
+    ious: Tensor
+    """(N, classes): with the best object of each."""
+    offsets: Tensor
+    """To the best object of all."""
+    weights: Tensor
+    """How far to trust those."""
+
+
+def examples_of(bank: Bank, last_views: int = 0) -> tuple[Examples, int]:
+    """Those that are not on doubtful ground, and how many of them the last views gave."""
+    classes = len(bank.shots.classes)
+    parts = [_judged(*its, classes) for its in zip(bank.closeups, bank.objects, strict=True)]
+    columns = (torch.cat(each).to(bank.features.device) for each in zip(*parts, strict=True))
+    return Examples(*columns), sum(len(each.ious) for each in parts[len(parts) - last_views :])
+
+
+def choose_exemplars(refiner: Refiner, examples: Examples, rng: np.random.Generator) -> None:
+    for memory, ious in zip(refiner.exemplars, examples.ious.T.cpu(), strict=True):
+        rows = np.flatnonzero(ious >= ious.max().clamp(max=_EXEMPLAR_IOU))
+        rows = np.resize(rng.permutation(rows), len(memory))
+        memory[:] = refiner.describe(examples.features[rows])
+
+
+def _judged(closeups: Closeups, objects: Objects, classes: int) -> Examples:
+    boxes = closeups.boxes.double()
+    overlaps, ious = all_ious(objects.boxes, boxes.numpy()), np.zeros((classes, len(boxes)))
+    np.maximum.at(ious, objects.class_ids, overlaps)
+    goals, weights = boxes, np.zeros(len(boxes))
+    if len(objects.boxes):
+        best = overlaps.argmax(axis=0)
+        goals = torch.tensor(objects.boxes[best])
+        weights = np.where(objects.are_guessed[best], GUESSED_WEIGHT, 1)
+    doubts = all_ious(objects.doubtful, boxes.numpy()).max(axis=0, initial=0)
+    known = torch.tensor((doubts < APART_IOU) | (ious.max(axis=0) > _ON_IOU))
+    taught = torch.tensor(ious.T), offsets_to(boxes, goals), torch.tensor(weights)
+    return Examples(closeups.features[known], *(column[known].float() for column in taught))

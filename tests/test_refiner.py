@@ -1,0 +1,63 @@
+import math
+
+import numpy as np
+import pytest
+import torch
+from helpers import paint, shapely_iou
+
+from rarebird.models.finds import Finds
+from rarebird.models.refiner import (
+    GRID,
+    OFFSETS,
+    Refiner,
+    cut_crops,
+    moved,
+    offsets_to,
+    quarter_turned,
+)
+
+
+def random_boxes(seed):
+    low, high = (100, 100, 30, 30, -4), (140, 140, 70, 70, 4)
+    return torch.tensor(np.random.default_rng(seed).uniform(low, high, (50, 5)))
+
+
+def test_offsets_carry_a_box_onto_its_goal_by_the_smallest_turn():
+    boxes, goals = random_boxes(0), random_boxes(1)
+    arrived = moved(boxes, offsets_to(boxes, goals), upright=False)
+    assert min(map(shapely_iou, arrived.numpy(), goals.numpy())) > 0.9999
+    assert (arrived[:, 4] - boxes[:, 4]).abs().max() <= math.pi / 4
+
+
+@pytest.mark.parametrize("quarters", [-1, 1, 2, 3])
+def test_a_quarter_turn_keeps_the_rectangle_and_turns_its_crop(quarters):
+    boxes = random_boxes(2).float()
+    turned = quarter_turned(boxes, quarters)
+    assert min(map(shapely_iou, turned.double().numpy(), boxes.double().numpy())) > 0.9999
+    pixels = torch.tensor(paint((240, 240), [(120, 110, 60, 20, 0.5)]))
+    expected = cut_crops(pixels, boxes).rot90(quarters, (1, 2))
+    assert (cut_crops(pixels, turned).int() - expected).abs().max() <= 1
+
+
+def test_a_box_fills_the_middle_of_its_crop():
+    box = (150, 90, 80, 20, 0.7)  # the crop spans 80 × 1.35 + 16 by 20 × 1.35 + 16
+    (crop,) = cut_crops(torch.tensor(paint((300, 200), [box])), torch.tensor([box]))
+    light = crop.amax(dim=2).float()
+    rows, columns = (light > (light[42, 42] + light[0, 0]) / 2).nonzero().T.float()
+    assert (rows.mean(), columns.mean()) == pytest.approx((41.5, 41.5), abs=1)
+    assert len(rows) == pytest.approx(84 * 80 / 124 * 84 * 20 / 43, rel=0.1)
+
+
+def test_a_find_is_scored_by_the_nearest_exemplars_of_its_class():
+    refiner, looks = Refiner(channels=3, classes=2).eval(), torch.eye(3)
+    refiner.exemplars[0, :], refiner.exemplars[0, :3], refiner.exemplars[1, :] = looks
+    with torch.no_grad():
+        refiner.output[-1].weight.zero_()
+        refiner.output[-1].bias[:] = torch.tensor([20.0, 20.0, *[0] * OFFSETS])
+    boxes, zeros = random_boxes(3)[:3].float(), torch.zeros(3, dtype=torch.long)
+    features = looks[:, None, None].expand(-1, GRID, GRID, -1)
+    found = refiner.refine(
+        Finds(boxes, torch.full([3], 0.64), zeros, zeros), lambda _: features, False
+    )
+    assert found.scores.tolist() == pytest.approx([0.8, 0.8, 0])
+    assert torch.allclose(found.boxes, boxes, atol=1e-5)
