@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from helpers import paint, polygon, shapely_iou, write_dota, write_image
@@ -5,10 +7,12 @@ from rasterio import Affine
 from rasterio.features import rasterize
 
 from rarebird.core.detector import Level
+from rarebird.data.remarks import Remark
 from rarebird.data.shots import draw_shots
-from rarebird.data.views import SIDE
+from rarebird.data.views import SIDE, View
 from rarebird.io.labels import read_labels
-from rarebird.recipes.quick.collage import Collage, plan_collages, render_collages
+from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.collage import BLANK, Collage, Paste, plan_collages, render_collages
 from rarebird.recipes.quick.levels import choose_levels
 from rarebird.recipes.quick.places import plan_views
 
@@ -145,3 +149,31 @@ def test_images_of_unlike_resolution_are_brought_together(tmp_path):
         write_image(tmp_path / f"{name}.tif", paint((400, 400), [box]), "EPSG:32631", transform)
         write_dota(tmp_path / f"{name}.txt", [box])
     assert draw_shots(read_labels(tmp_path)).zooms() == pytest.approx([1, 1, 0.25], rel=1e-3)
+
+
+def bank_of(shots, count):
+    rng = np.random.default_rng(0)
+    views = plan_views(shots, choose_levels(shots), count, rng)
+    return Bank(shots, plan_collages(views, shots, rng), [], None, None)
+
+
+def test_a_view_leaves_objects_of_a_far_other_size_to_another_level(tmp_path):
+    boxes = [(400, 400, 500, 500, 0), (420, 380, 14, 14, 0)]
+    write_image(tmp_path / "a.png", paint((800, 800), boxes))
+    shots = draw_shots(read_labels(write_dota(tmp_path / "a.txt", boxes, ["harbour", "car"])))
+    sides = np.concatenate([each.boxes[:, 2] for each in bank_of(shots, 60).objects])
+    assert 12 < sides.min() < sides.max() < 205
+
+
+def test_a_blank_paste_of_crowded_ground_is_not_taught_as_background(tmp_path):
+    boxes = [(x, y, 40, 40, 0) for x in range(25, 800, 50) for y in range(25, 800, 50)]
+    write_image(tmp_path / "a.png", paint((800, 800), boxes))
+    bank = bank_of(draw_shots(read_labels(write_dota(tmp_path / "a.txt", boxes))), 8)
+    view = View(0, np.array([400.0, 400.0]), np.eye(2), 1, 100)
+    blank = Paste(view, (0, 0), np.array([50.0, 50, 40, 40, 0]), BLANK, None)
+    (objects,) = replace(bank, collages=[Collage(bank.collages[0].view, (blank,))]).objects
+    assert blank.box.tolist() in objects.doubtful.tolist()
+
+
+def test_a_rejection_with_no_area_still_has_a_box():
+    assert (Remark.rejecting(0, np.full((4, 2), 7.0)).box[2:4] >= 1).all()

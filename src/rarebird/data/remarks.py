@@ -7,7 +7,7 @@ import numpy as np
 import shapely
 
 from rarebird.core.arrays import Floats, Indices, Mask
-from rarebird.core.boxes import from_corners
+from rarebird.core.boxes import from_corners, smallest_corners
 from rarebird.core.labels import Label
 
 _CORE = 0.6  # of a rejected box's sides; a find is also rejected for being half on an object
@@ -28,7 +28,8 @@ class Remark(NamedTuple):
     @property
     def box(self) -> Floats:
         """(5,): that of the find which was rejected."""
-        core = from_corners(shapely.get_coordinates(self.ground)[None])[0]
+        core = from_corners(smallest_corners(np.array([self.ground])))[0]
+        core[2:4] = core[2:4].clip(min=1)
         return core / (1, 1, _CORE, _CORE, 1)
 
 

@@ -1,6 +1,7 @@
 """Training views: square crops, turned, flipped, zoomed and recoloured."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -51,6 +52,11 @@ class View:
         """False for image boxes that are surely out of view."""
         reach = self.side / 2 + boxes[:, 2] * self.zoom / math.sqrt(2)
         return abs(self.points_to_view(boxes[:, :2]) - self.side / 2).max(axis=1) < reach
+
+
+def in_reading_order(views: Iterable[View]) -> list[View]:
+    """A PNG or JPEG can only be decoded downwards."""
+    return sorted(views, key=lambda view: (view.image_id, view.centre[1]))
 
 
 def render(

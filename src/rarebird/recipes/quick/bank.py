@@ -18,12 +18,12 @@ from rarebird.data.views import SIDE, View
 from rarebird.models import centre_coding
 from rarebird.models.centre_coding import STRIDE, Targets, cell_centres, cells_inside
 from rarebird.models.dinov2 import PATCH, Dinov2
-from rarebird.recipes.quick.collage import BLANK, Collage, plan_collages, render_collages
-from rarebird.recipes.quick.levels import SIZE
+from rarebird.recipes.quick.collage import BLANK, Collage, Paste, plan_collages, render_collages
+from rarebird.recipes.quick.levels import best_zooms
 
 _CELLS = cell_centres(SIDE // STRIDE, SIDE // STRIDE)
 _VIEWS_AT_ONCE = 4
-_MAX_RATIO = 4.0  # an object this much larger than `SIZE` is left to a coarser level
+_MAX_LOG_RATIO = 1.4  # an object further than this from its best zoom is left to another level
 INNER_REACH = 0.42 * SIDE  # from the middle; nearer the border, objects are cut
 
 
@@ -83,7 +83,8 @@ class Bank:
 
     @cached_property
     def objects(self) -> list[Objects]:
-        return [_objects(each, self.shots.images[each.view.image_id]) for each in self.collages]
+        images, zooms = self.shots.images, self.shots.zooms()
+        return [_objects(each, images, zooms[each.view.image_id]) for each in self.collages]
 
     def targets(self, unknown: Tensor | None = None) -> Targets:
         """`unknown` (views, classes, H, W) marks more doubtful cells; boxed ones never are."""
@@ -126,17 +127,28 @@ def are_inner(points: Floats) -> np.ndarray:
     return abs(points - SIDE / 2).max(axis=1) < INNER_REACH
 
 
-def _objects(collage: Collage, image: LabelledImage) -> Objects:
+def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: float) -> Objects:
     view, pasted = collage.view, [each for each in collage.pastes if each.class_id != BLANK]
-    ratios = np.sqrt(image.boxes[:, 2] * image.boxes[:, 3]) * view.zoom / SIZE
-    rows = np.flatnonzero(view.may_show(image.boxes) & (ratios < _MAX_RATIO))
+    image = images[view.image_id]
+    log_ratios = np.log(view.zoom / best_zooms(image.boxes, image_zoom))
+    rows = np.flatnonzero(view.may_show(image.boxes) & (abs(log_ratios) < _MAX_LOG_RATIO))
     boxes, are_guessed = view.boxes_to_view(image.boxes[rows]), rows >= image.drawn_count
     clear = ~collage.covers(boxes[:, :2])
+    spoiled = [each.box for each in collage.pastes if _is_spoiled(each, images)]
     rejected = view.shown(image.rejected)
     return Objects(
         np.vstack([boxes[clear], *(each.box for each in pasted)]),
         np.append(image.class_ids[rows[clear]], np.array([e.class_id for e in pasted], np.intp)),
         np.append(are_guessed[clear], np.zeros(len(pasted), dtype=bool)),
-        np.vstack([boxes[~clear], view.shown(image.difficult)]),
+        np.vstack([boxes[~clear], view.shown(image.difficult), *spoiled]),
         rejected[~collage.covers(rejected[:, :2])],
     )
+
+
+def _is_spoiled(paste: Paste, images: Sequence[LabelledImage]) -> bool:
+    """Whether it was meant to be blank, and may show an object."""
+    image, cut = images[paste.cut.image_id], paste.cut
+    if paste.class_id != BLANK:
+        return False
+    centres = cut.points_to_view(np.vstack([image.boxes, image.difficult])[:, :2])
+    return bool((np.hypot(*(centres - cut.side / 2).T) < cut.side / 2).any())

@@ -30,7 +30,7 @@ def with_closeups(
     # A row is a view's number, then a box in it.
     rows = _near_objects(bank, round(_OBJECT_SHARE * count), rng)
     rows = np.vstack([rows, _rejected(bank, round(_REJECTED_SHARE * count), rng)])
-    rows = np.vstack([rows, _false_finds(bank, peaks, count - len(rows), rng)])
+    rows = np.vstack([rows, _false_finds(bank, peaks, max(count - len(rows), 1), rng)])
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     counts = np.bincount(rows[:, 0].astype(int), minlength=len(bank)).tolist()
 
@@ -39,20 +39,24 @@ def with_closeups(
     crops = torch.cat(list(map(cut_crops, bank.pixels, boxes))).to(bank.features.device)
     batches = each_of("Looking closer", crops.split(_CROPS_AT_ONCE))
     features = torch.cat([backbone(batch).bfloat16() for batch in batches]).split(counts)
-    return replace(bank, closeups=list(map(Closeups, boxes, features)))
+    # Copies, or one view that a later round keeps would hold on to all.
+    return replace(bank, closeups=list(map(Closeups, boxes, map(torch.clone, features))))
 
 
 def _near_objects(bank: Bank, count: int, rng: np.random.Generator) -> Floats:
-    """A crowded view gets no more than one with a single object."""
-    boxes, chances = [], []
+    """Each class gets as many, and a crowded view no more than one with a single object."""
+    rows, chances = _numbered([each.boxes for each in bank.objects]), []
     for each in bank.objects:
-        clear = are_inner(each.boxes[:, :2])
-        weights = np.where(each.are_guessed[clear], GUESSED_WEIGHT, 1)
-        boxes.append(each.boxes[clear])
-        chances.append(weights / max(weights.sum(), 1))
-    rows, weights = _numbered(boxes), np.concatenate(chances)
-    chosen = rng.choice(rows, count, p=weights / weights.sum()) if len(rows) else rows
-    return _jittered(chosen, _STRONG, bank.shots.upright, rng)
+        weights = np.where(each.are_guessed, GUESSED_WEIGHT, 1) * are_inner(each.boxes[:, :2])
+        chances.append(weights / np.bincount(each.class_ids, weights)[each.class_ids].clip(min=1))
+    weights = np.concatenate(chances)
+    class_ids = np.concatenate([each.class_ids for each in bank.objects])
+    shown, parts = np.unique(class_ids[weights > 0]), [rows[:0]]
+    for its in (weights * (class_ids == class_id) for class_id in shown):
+        chosen = rng.choice(rows, max(count // len(shown), 1), p=its / its.sum())
+        # The first is left as it is, so that every class has an exemplar.
+        parts += [chosen[:1], _jittered(chosen[1:], _STRONG, bank.shots.upright, rng)]
+    return np.vstack(parts)
 
 
 def _rejected(bank: Bank, count: int, rng: np.random.Generator) -> Floats:

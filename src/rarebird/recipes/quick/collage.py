@@ -1,7 +1,7 @@
 """Views with boxed objects pasted in, so that each is seen on other ground than its own."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from PIL import Image
 from rarebird.core.arrays import Floats, Mask
 from rarebird.core.boxes import to_local
 from rarebird.data.shots import Shots
-from rarebird.data.views import SIDE, View, random_turn, recolour, render
+from rarebird.data.views import SIDE, View, in_reading_order, random_turn, recolour, render
 from rarebird.io.rasters.raster import Patch
 from rarebird.recipes.quick.places import zoom_on
 
@@ -41,6 +41,15 @@ class Collage(NamedTuple):
     view: View
     pastes: tuple[Paste, ...] = ()
 
+    def renumbered(self, image_ids: Mapping[int, int]) -> "Collage | None":
+        """None if it shows an image that is gone."""
+        views = [self.view, *(paste.cut for paste in self.pastes)]
+        if any(view.image_id not in image_ids for view in views):
+            return None
+        view, *cuts = (replace(each, image_id=image_ids[each.image_id]) for each in views)
+        pairs = zip(self.pastes, cuts, strict=True)
+        return Collage(view, tuple(paste._replace(cut=cut) for paste, cut in pairs))
+
     def covers(self, points: Floats) -> Mask:
         """Whether a paste hides each of the view's points (N, 2)."""
         boxes = np.reshape([paste.box for paste in self.pastes], (-1, 1, 5))
@@ -68,8 +77,9 @@ def plan_collages(views: Sequence[View], shots: Shots, rng: np.random.Generator)
         placed = cut.boxes_to_view(box[None])[0] + (left, top, 0, 0, 0)
         if rng.random() > _BLANK_SHARE:
             return Paste(cut, (left, top), placed, class_id, names[class_id][row])
-        elsewhere = rng.uniform(0.1, 0.9, 2) * shots.images[image_id].scene.corners[2]
-        return Paste(replace(cut, centre=elsewhere), (left, top), placed, BLANK, None)
+        # From ground that a view shows, so that it is searched for unboxed objects.
+        ground = views[int(rng.integers(len(views)))]
+        return Paste(replace(ground, turn=cut.turn, side=side), (left, top), placed, BLANK, None)
 
     collages = []
     for view in views:
@@ -85,10 +95,10 @@ def plan_collages(views: Sequence[View], shots: Shots, rng: np.random.Generator)
 def render_collages(
     collages: Sequence[Collage], shots: Shots, rng: np.random.Generator
 ) -> Iterator[Patch]:
-    cuts = [paste.cut for each in collages for paste in each.pastes]
-    patches = _render_all([*(each.view for each in collages), *cuts], shots)
-    for view, pastes in collages:
-        patch = patches.pop(view)
+    cuts = in_reading_order(paste.cut for each in collages for paste in each.pastes)
+    patches = dict(zip(cuts, _render(cuts, shots), strict=True))
+    grounds = _render([each.view for each in collages], shots)
+    for (_, pastes), patch in zip(collages, grounds, strict=True):
         picture, valid = Image.fromarray(patch.pixels), Image.fromarray(patch.valid)
         for paste in pastes:
             cut, steps = patches.pop(paste.cut), np.arange(paste.cut.side) + 0.5
@@ -101,14 +111,11 @@ def render_collages(
         yield Patch(recolour(_blurred(picture, rng), shown, rng), shown)
 
 
-def _render_all(views: Sequence[View], shots: Shots) -> dict[View, Patch]:
-    # A PNG or JPEG can only be decoded downwards.
-    ordered = sorted(views, key=lambda view: (view.image_id, view.centre[1]))
-    patches: dict[View, Patch] = {}
-    for image_id, its_views in groupby(ordered, key=lambda view: view.image_id):
+def _render(views: Sequence[View], shots: Shots) -> Iterator[Patch]:
+    for image_id, its_views in groupby(views, key=lambda view: view.image_id):
         with (image := shots.images[image_id]).raster.open() as reader:
-            patches |= {view: render(view, image, reader, None) for view in its_views}
-    return patches
+            for view in its_views:
+                yield render(view, image, reader, None)
 
 
 def _outside(points: Floats, boxes: Floats) -> Floats:

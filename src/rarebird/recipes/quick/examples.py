@@ -35,10 +35,14 @@ def examples_of(bank: Bank, last_views: int = 0) -> tuple[Examples, int]:
     return Examples(*columns), sum(len(each.ious) for each in parts[len(parts) - last_views :])
 
 
-def choose_exemplars(refiner: Refiner, examples: Examples, rng: np.random.Generator) -> None:
+def choose_exemplars(
+    refiner: Refiner, examples: Examples, new: int, rng: np.random.Generator
+) -> None:
+    """The last `new` examples may take half of the places, so that a correction counts."""
     for memory, ious in zip(refiner.exemplars, examples.ious.T.cpu(), strict=True):
-        rows = np.flatnonzero(ious >= ious.max().clamp(max=_EXEMPLAR_IOU))
-        rows = np.resize(rng.permutation(rows), len(memory))
+        rows = rng.permutation(np.flatnonzero(ious >= ious.max().clamp(max=_EXEMPLAR_IOU)))
+        first = rows[rows >= len(ious) - new][: len(memory) // 2]
+        rows = np.resize(np.append(first, rows[~np.isin(rows, first)]), len(memory))
         memory[:] = refiner.describe(examples.features[rows])
 
 

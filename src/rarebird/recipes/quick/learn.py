@@ -43,6 +43,9 @@ class Budget(NamedTuple):
     crops: int
 
 
+Learned = tuple[QuickDetector, Bank, list[Peaks]]
+"""With what the head finds in each view."""
+
 BUDGETS = {
     "low": Budget(views=200, scout_steps=150, steps=300, crops=1000),
     "normal": Budget(views=480, scout_steps=250, steps=800, crops=2800),
@@ -64,12 +67,13 @@ def learn_quick(shots: Shots, job: Job) -> tuple[QuickDetector, Floats]:
     rng, last = np.random.default_rng(job.seed), job.cache.lesson if job.cache else None
     remarked, places = last.changes(shots) if last and last.suits(shots, job) else (None, [])
     if last and remarked and len(places) <= _REVISED_VIEWS * BUDGETS[job.effort].views:
-        lesson = replace(_revise(last, remarked, places, job, rng), shots=shots)
+        detector, bank, peaks = _revise(last, remarked, places, job, rng)
     else:
-        lesson = _learn_afresh(shots, job, rng)
+        detector, bank, peaks = _learn_afresh(shots, job, rng)
     if job.cache:
-        job.cache.lesson = lesson
-    return lesson.detector.eval(), lesson.thresholds
+        job.cache.lesson = Lesson(job, shots, bank, detector)
+    trials = _trials(bank, peaks)
+    return detector.eval(), choose_thresholds(trials, len(shots.classes), _THRESHOLD_SHARE)
 
 
 def with_unboxed(shots: Shots, job: Job) -> Shots:
@@ -79,7 +83,7 @@ def with_unboxed(shots: Shots, job: Job) -> Shots:
     )
 
 
-def _learn_afresh(shots: Shots, job: Job, rng: np.random.Generator) -> Lesson:
+def _learn_afresh(shots: Shots, job: Job, rng: np.random.Generator) -> Learned:
     budget, (detector, bank) = BUDGETS[job.effort], _survey(shots, job, rng)
     head, refiner = detector.head, detector.refiner
     schedule = OneCycle(budget.steps, _HEAD_RATE)
@@ -93,8 +97,7 @@ def _learn_afresh(shots: Shots, job: Job, rng: np.random.Generator) -> Lesson:
     refiner.mean = middles(examples.features[best_ious <= best_ious.min() + 0.1]).mean(dim=0)
     schedule = OneCycle(budget.steps, _REFINER_RATE)
     _fit_refiner(refiner, examples, schedule, job, rng, "Learning to fit boxes")
-    thresholds = choose_thresholds(_trials(bank, peaks), len(shots.classes), _THRESHOLD_SHARE)
-    return Lesson(job, shots, bank, detector, thresholds)
+    return detector, bank, peaks
 
 
 def _survey(shots: Shots, job: Job, rng: np.random.Generator) -> tuple[QuickDetector, Bank]:
@@ -117,7 +120,7 @@ def _survey(shots: Shots, job: Job, rng: np.random.Generator) -> tuple[QuickDete
 
 def _revise(
     last: Lesson, shots: Shots, places: list[Place], job: Job, rng: np.random.Generator
-) -> Lesson:
+) -> Learned:
     """Go on from the last round's features and weights, with views of what is new."""
     budget, backbone = BUDGETS[job.effort], last.detector.backbone
     detector = deepcopy(last.detector, {id(backbone): backbone})
@@ -132,14 +135,15 @@ def _revise(
     _fit_head(head, bank, None, schedule, job, rng, "Revising", len(views))
     head.prototypes = _prototypes(head, bank)
 
+    peaks = _peaks(head, bank)
     if views:
         new = bank[list(range(len(old), len(bank)))]
         count = math.ceil(budget.crops * len(views) / budget.views)
-        new = with_closeups(new, _peaks(head, new), backbone, count, rng)
+        new = with_closeups(new, peaks[len(old) :], backbone, count, rng)
         bank = replace(bank, closeups=[*old.closeups, *new.closeups])
     examples, fresh = examples_of(bank, len(views))
     _fit_refiner(detector.refiner, examples, schedule, job, rng, "Revising the fit", fresh)
-    return Lesson(job, shots, bank, detector, last.thresholds)
+    return detector, bank, peaks
 
 
 def _fit_refiner(
@@ -153,7 +157,7 @@ def _fit_refiner(
 ) -> None:
     batches = _batches(examples, _CROPS_A_BATCH, new, rng)
     _train(RefinerObjective(refiner), batches, schedule, job, title)
-    choose_exemplars(refiner, examples, rng)
+    choose_exemplars(refiner, examples, new, rng)
 
 
 def _fit_head(

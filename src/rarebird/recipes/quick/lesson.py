@@ -13,7 +13,7 @@ from rarebird.data.remarks import Remark
 from rarebird.data.shots import LabelledImage, Shots
 from rarebird.recipes.job import Job
 from rarebird.recipes.quick.bank import Bank
-from rarebird.recipes.quick.collage import Collage, sources
+from rarebird.recipes.quick.collage import sources
 from rarebird.recipes.quick.detector import QuickDetector
 from rarebird.recipes.quick.places import Place
 
@@ -29,7 +29,6 @@ class Lesson:
     """As they were drawn. The bank's have the unboxed objects too."""
     bank: Bank
     detector: QuickDetector
-    thresholds: Floats
 
     def suits(self, shots: Shots, job: Job) -> bool:
         """Whether revising would end near to where learning afresh does."""
@@ -58,19 +57,16 @@ class Lesson:
     def carried_to(self, shots: Shots, most: int, rng: np.random.Generator) -> Bank:
         """The bank for the images that are still labelled, with at most so many views."""
         ids = {image.raster.fingerprint: n for n, image in enumerate(shots.images)}
-        now = [ids.get(image.raster.fingerprint) for image in self.shots.images]
+        names = enumerate(image.raster.fingerprint for image in self.shots.images)
+        now = {number: ids[name] for number, name in names if name in ids}
         boxed = {None, *(source for its in sources(shots) for source in its)}
-        rows = [
-            row
-            for row, (view, pastes) in enumerate(self.bank.collages)
-            if now[view.image_id] is not None and boxed >= {each.source for each in pastes}
-        ]
-        bank = self.bank[sorted(rng.permutation(rows)[:most].tolist())]
-        moved = [
-            Collage(replace(view, image_id=now[view.image_id] or 0), pastes)
-            for view, pastes in bank.collages
-        ]
-        return replace(bank, shots=shots, collages=moved)
+        moved = {
+            row: collage
+            for row, old in enumerate(self.bank.collages)
+            if (collage := old.renumbered(now)) and boxed >= {each.source for each in old.pastes}
+        }
+        rows = sorted(rng.permutation(list(moved))[:most].tolist())
+        return replace(self.bank[rows], shots=shots, collages=[moved[row] for row in rows])
 
 
 def _new_places(old: Shots, new: Shots) -> list[Place]:

@@ -10,8 +10,8 @@ from rarebird.core.detector import Level
 from rarebird.data.shots import Shots
 
 SIZE = 50.0  # between three and four patches: the root of an object's area, at its ideal scale
-MAX_SCALE = 4.0  # beyond this there is no more to see, and time grows with the square
 
+_MAX_SCALE = 4.0  # beyond this there is no more to see, and time grows with the square
 _MAX_LENGTH = 160.0  # so that a long object fits in a view
 _TILE, _OVERLAP = 1008, 84
 # In logs. A few boxes say little of how sizes spread, so a usual spread counts as two more.
@@ -25,6 +25,11 @@ def ideal_scales(sides: Floats) -> Floats:
     return np.minimum(SIZE / np.sqrt(sides.prod(axis=-1)), _MAX_LENGTH / sides.max(axis=-1))
 
 
+def best_zooms(boxes: Floats, image_zoom: float) -> Floats:
+    """Their ideal scales, as far as a search reaches. `image_zoom` is from `Shots.zooms`."""
+    return np.minimum(ideal_scales(boxes[..., 2:4]), _MAX_SCALE * image_zoom)
+
+
 def choose_levels(shots: Shots, earlier: Sequence[Level] = ()) -> tuple[Level, ...]:
     """Each is half of the one before. A class has as many as the spread of its sizes needs.
 
@@ -34,11 +39,10 @@ def choose_levels(shots: Shots, earlier: Sequence[Level] = ()) -> tuple[Level, .
     middles, spreads = np.array([(each.mean(), _spread(each)) for each in logs]).T
     finest = np.maximum(middles + spreads - _REACH, middles - _STEP / 2)
     wanted = math.exp(max(finest.max(), middles.max() - _alike_range(middles) / 2))
-    scale = min(float(f"{wanted:.3g}"), MAX_SCALE)
+    scale = float(f"{wanted:.3g}")
     if earlier:
         scale = earlier[0].scale * 2.0 ** round(math.log2(scale / earlier[0].scale))
-        scale /= 1 if scale <= MAX_SCALE else 2
-    top = math.log(scale)
+    top = math.log(scale := min(scale, _MAX_SCALE))
     firsts = np.floor((top - finest) / _STEP).clip(0)
     lasts = np.ceil((top - (middles - spreads + _REACH)) / _STEP).clip(firsts)
     steps = np.arange(int(lasts.max()) + 1)

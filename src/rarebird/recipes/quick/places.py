@@ -11,8 +11,8 @@ from rarebird.core.arrays import Floats
 from rarebird.core.detector import Level
 from rarebird.data.remarks import Remark
 from rarebird.data.shots import Shots
-from rarebird.data.views import SIDE, View, random_turn
-from rarebird.recipes.quick.levels import MAX_SCALE, ideal_scales
+from rarebird.data.views import SIDE, View, in_reading_order, random_turn
+from rarebird.recipes.quick.levels import best_zooms
 
 _NEAR_SHOT_SHARE, _NEAR_REMARK_SHARE = 0.7, 0.2
 _CLOSE_UP_ONE_IN = 10
@@ -75,7 +75,7 @@ def plan_views(
 def views_of(
     places: Sequence[Place], shots: Shots, levels: Sequence[Level], rng: np.random.Generator
 ) -> list[View]:
-    """One near each place."""
+    """One near each place, in reading order."""
     views, zooms = [], shots.zooms()
     for image_id, class_id, points, box, _ in places:
         if box is None:
@@ -86,12 +86,11 @@ def views_of(
         turn = random_turn(shots.upright, rng)
         shift = rng.uniform(-1, 1, 2) @ turn * _MAX_SHIFT * SIDE / zoom
         views.append(View(image_id, rng.choice(np.atleast_2d(points)) + shift, turn, zoom))
-    return views
+    return in_reading_order(views)
 
 
 def zoom_on(box: Floats, image_zoom: float, rng: np.random.Generator) -> float:
-    """About the box's ideal scale, if a search can reach that."""
-    return min(float(ideal_scales(box[2:4])), MAX_SCALE * image_zoom) * _wobble(rng)
+    return float(best_zooms(box, image_zoom)) * _wobble(rng)
 
 
 def _wobble(rng: np.random.Generator) -> float:

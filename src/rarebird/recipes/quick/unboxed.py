@@ -18,7 +18,7 @@ from rarebird.models.centre_coding import decode, decode_boxes, encode_shapes
 from rarebird.models.centre_head import CentreHead
 from rarebird.models.finds import Peaks
 from rarebird.recipes.quick.bank import INNER_REACH, Bank, are_inner
-from rarebird.recipes.quick.levels import SIZE
+from rarebird.recipes.quick.levels import best_zooms
 
 _SHRINKAGE = 0.3
 _CENTRAL_HEAT = 0.3
@@ -28,7 +28,7 @@ _MIN_SIGHTING = 0.05
 _SEPARATE_IOU = 0.3
 _SAME_IOU = 0.4
 _TOUCHING_IOU = 0.15
-_SEEN_LOG_RATIO = 1.2  # a view that shows a find further than this from `SIZE` has no say
+_SEEN_LOG_RATIO = 1.2  # a view further than this from a find's best zoom has no say
 _SURE, _DOUBTFUL = 0.17, 0.08  # mean heat over the views that show the place
 
 
@@ -63,9 +63,9 @@ def find_unboxed(bank: Bank, head: CentreHead, sure: float = _SURE) -> Shots:
         view, peaks = collage.view, Peaks(*(column[clear] for column in peaks))
         sightings[view.image_id].append((view, peaks))
     images = []
-    for image, seen in zip(bank.shots.images, sightings, strict=True):
+    for image, zoom, seen in zip(bank.shots.images, bank.shots.zooms(), sightings, strict=True):
         surveyed = np.reshape([view.footprint(INNER_REACH) for view, _ in seen], (-1, 5))
-        finds, heats, class_ids = _consensus(seen, bank.shots.upright)
+        finds, heats, class_ids = _consensus(seen, zoom, bank.shots.upright)
         heats[are_denied(image.remarks, finds, class_ids, len(bank.shots.classes))] = 0
         image = _add_finds(image, finds, heats, class_ids, sure)
         images.append(replace(image, surveyed=surveyed))
@@ -73,7 +73,7 @@ def find_unboxed(bank: Bank, head: CentreHead, sure: float = _SURE) -> Shots:
 
 
 def _consensus(
-    sightings: list[tuple[View, Peaks]], upright: bool
+    sightings: list[tuple[View, Peaks]], image_zoom: float, upright: bool
 ) -> tuple[Floats, Floats, Indices]:
     """The mean box of each find, its mean heat over the views that show it, and its class."""
     if not sightings:
@@ -98,14 +98,12 @@ def _consensus(
     np.maximum.at(heat_in_view, (finds, view_ids[members]), heats[members])
     centres, shapes = torch.tensor(means[:, :2]), torch.tensor(means[:, 2:])
     mean_boxes = canonical(decode_boxes(centres, shapes, upright).numpy())
-    sizes = np.sqrt(mean_boxes[:, 2] * mean_boxes[:, 3])
-    chances = sum(
-        are_inner(view.points_to_view(means[:, :2]))
-        & (abs(np.log(sizes * view.zoom / SIZE)) < _SEEN_LOG_RATIO)
-        for view, _ in sightings
-    )
-    chances = np.maximum(chances, (heat_in_view > 0).sum(axis=1))
+    zooms = best_zooms(mean_boxes, image_zoom)
+    shown = np.array([are_inner(view.points_to_view(means[:, :2])) for view, _ in sightings]).T
+    apt = abs(np.log([view.zoom for view, _ in sightings] / zooms[:, None])) < _SEEN_LOG_RATIO
+    heat_in_view *= apt
     # The half keeps one lucky view from counting as much as many.
+    chances = (shown & apt).sum(axis=1).clip(min=1)
     return mean_boxes, heat_in_view.sum(axis=1) / (chances + 0.5), class_ids[leaders]
 
 
