@@ -19,10 +19,9 @@ A canonical box has `length >= width` and an angle in [-π/2, π/2); a square's 
 """
 
 import numpy as np
-import shapely
 from numpy.typing import ArrayLike
 
-from rarebird.core.arrays import Floats, Shapes
+from rarebird.core.arrays import Floats
 
 _UNIT_CORNERS = np.array([[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]])
 # Keeps rounding noise from deciding which side is long, or which end of the range an angle takes.
@@ -66,15 +65,6 @@ def from_corners(points: Floats) -> Floats:
     centre = (low + high)[best] / 2 * np.exp(1j * angles[best])
     cx, cy = origin[:, 0] + centre.real, origin[:, 1] + centre.imag
     return canonical(np.stack([cx, cy, sides[best].real, sides[best].imag, angles[best]], axis=1))
-
-
-def smallest_corners(shapes: Shapes) -> Floats:
-    """The corners (N, 4, 2) of the smallest box round each shape, however many points it has."""
-    # The rectangle round points in a row is a line, and round one point a point.
-    rectangles = shapely.oriented_envelope(shapes)
-    counts = shapely.get_num_coordinates(rectangles)[:, None]
-    rows = counts.cumsum()[:, None] - counts + np.minimum(np.arange(4), counts - 1)
-    return to_corners(from_corners(shapely.get_coordinates(rectangles)[rows]))
 
 
 def bounds(corners: Floats) -> Floats:

@@ -10,8 +10,9 @@ import shapely
 
 from rarebird.core.address import Address
 from rarebird.core.arrays import Floats, Indices, Mask, Names
-from rarebird.core.boxes import from_corners, smallest_corners
+from rarebird.core.boxes import from_corners
 from rarebird.core.errors import RarebirdError
+from rarebird.core.polygons import smallest_corners
 from rarebird.core.scene import Scene
 
 Kind = Literal["labels", "rejected", "complete"]

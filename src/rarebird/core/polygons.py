@@ -8,6 +8,7 @@ import numpy as np
 import shapely
 
 from rarebird.core.arrays import Floats, Indices, Shapes
+from rarebird.core.boxes import from_corners, to_corners
 from rarebird.core.location import Grid, Location, is_in_degrees, near_longitude
 from rarebird.core.scene import BELOW_THE_AXIS, Scene
 
@@ -97,3 +98,12 @@ def _with_steps(rings: Floats) -> Floats:
     shares = np.arange(_STEPS_A_SIDE)[:, None] / _STEPS_A_SIDE
     sides = np.roll(rings, -1, axis=1) - rings
     return (rings[:, :, None] + shares * sides[:, :, None]).reshape(len(rings), -1, 2)
+
+
+def smallest_corners(shapes: Shapes) -> Floats:
+    """The corners (N, 4, 2) of the smallest box round each shape, however many points it has."""
+    # The rectangle round points in a row is a line, and round one point a point.
+    rectangles = shapely.oriented_envelope(shapes)
+    counts = shapely.get_num_coordinates(rectangles)[:, None]
+    rows = counts.cumsum()[:, None] - counts + np.minimum(np.arange(4), counts - 1)
+    return to_corners(from_corners(shapely.get_coordinates(rectangles)[rows]))

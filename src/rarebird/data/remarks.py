@@ -7,8 +7,9 @@ import numpy as np
 import shapely
 
 from rarebird.core.arrays import Floats, Indices, Mask
-from rarebird.core.boxes import from_corners, smallest_corners
+from rarebird.core.boxes import from_corners
 from rarebird.core.labels import Label
+from rarebird.core.polygons import smallest_corners
 
 _CORE = 0.6  # of a rejected box's sides; a find is also rejected for being half on an object
 

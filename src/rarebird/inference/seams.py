@@ -6,9 +6,10 @@ import numpy as np
 import shapely
 
 from rarebird.core.arrays import Indices, Mask
-from rarebird.core.boxes import bounds, from_corners, smallest_corners
+from rarebird.core.boxes import bounds, from_corners
 from rarebird.core.detections import Detections
 from rarebird.core.overlap import neighbours, shared_areas
+from rarebird.core.polygons import smallest_corners
 from rarebird.core.tiles import TileGrid
 
 _EDGE = 4.0  # a box this near a tile's side, in tile pixels, may go on beyond it

@@ -11,10 +11,10 @@ import shapely
 from pydantic import AfterValidator, BaseModel, Field
 
 from rarebird.core.arrays import Floats, Indices, Mask, Names, Shapes
-from rarebird.core.boxes import bounds, smallest_corners
+from rarebird.core.boxes import bounds
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Kind
-from rarebird.core.polygons import Polygons
+from rarebird.core.polygons import Polygons, smallest_corners
 from rarebird.core.scene import Scene
 from rarebird.io.layers.geopackage import from_blobs
 from rarebird.io.layers.marks import MarkFile, Row
