@@ -2,7 +2,8 @@
 
 The user boxes 5 objects a class in `train`, and has those images searched. Then they accept or
 reject 30 finds: in the gallery's order, or for comparison at random. A find is accepted if it
-overlaps a true box by over 0.5, and is skipped if that box is difficult.
+overlaps a true box by over 0.5, and is skipped if that box is difficult. The "reshaping" user
+follows the gallery too, but accepts any find that is on an object, and gives it the true box.
 """
 
 import argparse
@@ -15,7 +16,8 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import numpy as np
-from few_shot import write_shots
+from errors import NEAR
+from few_shot import NOVEL, write_shots
 from measure import DATA, over_seeds
 
 import rarebird
@@ -32,7 +34,7 @@ from rarebird.web.marks import Edit
 from rarebird.web.worker import LEAST_SHARE
 
 SHOTS, CORRECTIONS = 5, 30
-ORDERS = ["gallery", "random"]
+ORDERS = ["gallery", "random", "reshaping"]
 
 
 class Site(NamedTuple):
@@ -63,23 +65,27 @@ def search(desk: Desk, model: Model) -> Detections:
 
 
 def correct(
-    desk: Desk, model: Model, found: Detections, truth: Labels, rng: np.random.Generator | None
+    desk: Desk, model: Model, found: Detections, truth: Labels, order: str, seed: int
 ) -> int:
     """Returns how many were accepted."""
     finds = Finds(desk.marks, {each.name: each.threshold for each in model.card.classes})
     for image in np.unique(found.scene_ids).tolist():
         finds.by_image[image] = ImageFinds(found[found.scene_ids == image], is_whole=True)
-    answers = []
+    answers, rng = [], np.random.default_rng(seed)
+    least_iou = NEAR if order == "reshaping" else 0.5
     while len(answers) < CORRECTIONS:  # as the page does, it asks again once a row is answered
         queue = replace(finds.least_certain(len(found)), scenes=found.scenes)
-        queue = queue[rng.permutation(len(queue))] if rng else queue
+        queue = queue[rng.permutation(len(queue))] if order == "random" else queue
         targets, overlaps = best_overlaps(queue.to_labels(), truth)
-        rows = np.flatnonzero(~(truth.difficult[targets] & (overlaps > 0.5)))
+        rows = np.flatnonzero(~(truth.difficult[targets] & (overlaps > least_iou)))
         if not len(rows):
             break
         for row in rows[: min(len(found.classes), CORRECTIONS - len(answers))]:
-            content = {"name": queue.class_names[row], "corners": queue.corners[row].tolist()}
-            answers.append("labels" if overlaps[row] > 0.5 else "rejected")
+            is_right = overlaps[row] > least_iou
+            is_reshaped = is_right and order == "reshaping"
+            corners = truth.corners[targets[row]] if is_reshaped else queue.corners[row]
+            content = {"name": queue.class_names[row], "corners": corners.tolist()}
+            answers.append("labels" if is_right else "rejected")
             desk.marks.apply([Edit(image=queue.scene_ids[row], kind=answers[-1], content=content)])
     return answers.count("labels")
 
@@ -96,9 +102,8 @@ def play(site: Site, seed: int, orders: list[str]) -> dict[str, float]:
         found, lesson = search(desk, first), cache.lesson
     results = {"AP50 at first": ap50(site, first), "first round, s": seconds}
     for order in orders:
-        rng = np.random.default_rng(seed) if order == "random" else None
         with desk_on(site, seed) as desk:
-            results[f"{order}: accepted"] = correct(desk, first, found, truth, rng)
+            results[f"{order}: accepted"] = correct(desk, first, found, truth, order, seed)
             cache.lesson = lesson
             second, results[f"{order}: round, s"] = learn(desk, seed, cache)
         results[f"{order}: times as quick"] = seconds / results[f"{order}: round, s"]
@@ -108,14 +113,12 @@ def play(site: Site, seed: int, orders: list[str]) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--set", default="ssdd")
-    parser.add_argument("--classes", default="ship")
+    parser.add_argument("--set", default="ssdd", choices=NOVEL)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--orders", nargs="+", choices=ORDERS, default=ORDERS)
     options = parser.parse_args()
-    site = Site(
-        DATA / options.set / "train", DATA / options.set / "test", options.classes.split(",")
-    )
+    data = DATA / options.set
+    site = Site(data / "train", data / "test", NOVEL[options.set].split(","))
     over_seeds(options.seeds, lambda seed: play(site, seed, options.orders))
 
 

@@ -1,73 +1,88 @@
-"""AP50 on a set's `test` half after learning from a few boxes, through the public commands.
+"""AP50 on a set's `test` half after learning from a few boxes, and where the rest is lost.
 
 `learn` gets partial labels: a folder with only the images that hold a shot, and only those boxes.
 Options that this script does not know go to `learn`.
 """
 
 import argparse
-import json
-import random
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+from errors import lost_ap
 from measure import DATA, over_seeds, rarebird
 
+from rarebird import Model, evaluate
+from rarebird.core.boxes import to_corners
+from rarebird.data.shots import draw_shots
+from rarebird.io.labels import read_labels
 
-def write_shots(train: Path, classes: list[str], shots: int, seed: int, folder: Path) -> None:
-    rows = [
-        (file, line)
-        for file in sorted((train / "labelTxt").glob("*.txt"))
-        for line in file.read_text().splitlines()
-    ]
-    rng = random.Random(seed)
-    folder.mkdir()
-    for name in classes:
-        for file, line in rng.sample([r for r in rows if r[1].split()[8:] == [name, "0"]], shots):
-            shutil.copy(next((train / "images").glob(f"{file.stem}.*")), folder)
-            with (folder / file.name).open("a") as labels:
-                print(line, file=labels)
+NOVEL = {
+    "nwpu": "airplane,baseball-diamond,tennis-court",
+    "dota-tiles": "plane,baseball-diamond,tennis-court",
+    "hrsc": "Tarawa,Austen,CommanderA,Medical,Car-carrierB",
+    "ssdd": "ship",
+}
 
 
-def count_errors(model: Path, found: Path, truth: Path, classes: list[str]) -> dict[str, float]:
-    """Of the finds that pass the model's own thresholds, as they would without `--min-score`."""
-    card = json.loads(rarebird("info", model, "--json").output)
-    thresholds = {each["name"]: each["threshold"] for each in card["classes"]}
-    header, *rows = found.read_text().splitlines()
-    kept = [row for row in rows if float(row.split(",")[2]) >= thresholds[row.split(",")[1]]]
-    (counted := found.with_name("counted.csv")).write_text("\n".join([header, *kept]))
-    report = rarebird("evaluate", truth, counted, "--classes", ",".join(classes), "--json")
-    scores = json.loads(report.output)["classes"]
-    return {f"count error, {name}": scores[name]["count_error"] for name in classes}
+def write_shots(train: Path, classes: list[str], count: int, seed: int, folder: Path) -> None:
+    """Those that `learn --shots` draws."""
+    shots = draw_shots(read_labels(train / "labelTxt"), classes, count, seed=seed)
+    folder.mkdir(parents=True)
+    for image in shots.images:
+        rows = zip(to_corners(image.boxes).reshape(-1, 8), image.class_ids, strict=True)
+        lines = [f"{' '.join(map(str, xy))} {shots.classes[n]} 0\n" for xy, n in rows]
+        Path(shutil.copy(image.raster.source, folder)).with_suffix(".txt").write_text(
+            "".join(lines)
+        )
+
+
+def scores_of(folder: Path, truth: Path, classes: list[str]) -> dict[str, float]:
+    model = Model.load(folder)
+    found = model.detect(truth.parent / "images", folder.with_suffix(".csv"), min_score=0.01)
+    thresholds = np.array([each.threshold for each in model.card.classes])
+    counted = found[found.scores >= thresholds[found.class_ids]]
+    scores, counts = (evaluate(truth, each, classes=classes) for each in (found, counted))
+    return (
+        {"mean AP50": scores.map50}
+        | {name: scores.classes[name].ap50 for name in classes}
+        | {f"count error, {name}": counts.classes[name].count_error for name in classes}
+        | lost_ap(read_labels(truth), found.to_labels(), classes)
+    )
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--set", default="nwpu")
-    parser.add_argument("--classes", default="airplane,baseball-diamond,tennis-court")
+    parser.add_argument("--set", default="nwpu", choices=NOVEL)
+    parser.add_argument("--classes", help="to score; by default the set's novel ones")
     parser.add_argument("--shots", type=int, default=3)
     parser.add_argument("--seeds", type=int, nargs="+", default=[0, 1, 2])
     parser.add_argument("--keep", type=Path, help="a new folder for the shots, models and finds")
+    parser.add_argument("--masked", action="store_true", help="the same shots, with --complete")
+    parser.add_argument(
+        "--published", action="store_true", help="nwpu's upright labels of all classes, complete"
+    )
     options, learn_options = parser.parse_known_args()
-    data, classes = DATA / options.set, options.classes.split(",")
+    data, names = DATA / options.set, options.classes or NOVEL[options.set]
+    labels, classes = "ground truth" if options.published else "labelTxt", names.split(",")
 
     def trial(seed: int) -> dict[str, float]:
         with TemporaryDirectory() as scratch:
             work = (options.keep or Path(scratch)) / f"seed-{seed}"
-            work.mkdir(parents=True)
-            shots, model, found = work / "shots", work / "model", work / "found.csv"
-            write_shots(data / "train", classes, options.shots, seed, shots)
-            learned = rarebird("learn", shots, "-o", model, "--seed", seed, *learn_options)
-            rarebird("detect", model, data / "test/images", "-o", found, "--min-score", 0.01)
-            truth = data / "test/labelTxt"
-            report = rarebird("evaluate", truth, found, "--classes", options.classes, "--json")
-            scores = json.loads(report.output)
-            return (
-                {"mean AP50": scores["map50"]}
-                | {name: scores["classes"][name]["ap50"] for name in classes}
-                | count_errors(model, found, truth, classes)
-                | {"learn, s": learned.seconds, "learn, GB": learned.peak_gb}
+            given = [data / "train" / labels, "--complete", "--shots", options.shots]
+            if options.published:
+                given += ["--upright"]
+            elif options.masked:
+                given += ["--classes", names]
+            else:
+                given = [work / "shots"]
+                write_shots(data / "train", classes, options.shots, seed, *given)
+            learned = rarebird(
+                "learn", *given, "-o", work / "model", "--seed", seed, *learn_options
             )
+            costs = {"learn, s": learned.seconds, "learn, GB": learned.peak_gb}
+            return scores_of(work / "model", data / "test" / labels, classes) | costs
 
     over_seeds(options.seeds, trial)
 

@@ -8,7 +8,7 @@ from safetensors.torch import save_file
 
 import rarebird
 from rarebird.cli import main
-from rarebird.recipes.quick.learn import BUDGETS, Budget
+from rarebird.recipes.quick.budget import BUDGETS, Budget
 
 
 def pytest_xdist_setupnodes():

@@ -73,7 +73,7 @@ def test_an_export_gives_the_same_boxes_and_the_docs_example_runs_it(model, tmp_
     assert sys.prefix.encode() not in file.read_bytes()
     detector, (pixels, boxes) = model.detector("cpu"), squares_scene()
     graph = GraphDetector(file.read_bytes(), model.classes, detector.levels, detector.upright)
-    (level,), sizes = detector.levels, ((1, 1), (252 // graph.multiple, 504 // graph.multiple))
+    (level, *_), sizes = detector.levels, ((1, 1), (252 // graph.multiple, 504 // graph.multiple))
     for rows, columns in np.multiply(sizes, graph.multiple):  # it was exported at 5 by 7
         box = (columns / 2, rows / 2, 60 * level.scale, 44 * level.scale, 0.3)
         tiles = np.stack([paint((columns, rows), each) for each in ([box], [])])

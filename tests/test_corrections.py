@@ -18,8 +18,8 @@ from rarebird.data.views import SIDE
 from rarebird.io.labels import read_labels
 from rarebird.models.centre_coding import STRIDE, cell_centres
 from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.budget import BUDGETS, Budget
 from rarebird.recipes.quick.collage import Collage
-from rarebird.recipes.quick.learn import BUDGETS, Budget
 from rarebird.recipes.quick.levels import choose_levels
 from rarebird.recipes.quick.places import plan_views
 from rarebird.web.album import Album
@@ -137,6 +137,15 @@ def test_a_round_revises_unless_too_much_has_changed(
     assert sum(each.shots for each in second.card.classes) == len(boxes)
     assert bool({*map(id, cache.lesson.bank.pixels)} & {*map(id, lesson.bank.pixels)}) == is_revised
     assert all(np.array_equal(first.stored.weights[name], before[name]) for name in before)
+
+
+def test_a_round_drops_no_level(scene, backbone, few_steps):
+    cache, labels = LearningCache(), scene.with_suffix(".txt")
+    scales = []
+    for boxes in (BOXES[:1], BOXES[:4]):  # more boxes of one size narrow the spread
+        model = rarebird.learn(write_dota(labels, boxes), backbone=backbone, cache=cache)
+        scales.append({level.scale for level in model.card.levels})
+    assert scales[0] <= scales[1]
 
 
 def test_a_withdrawn_box_is_taught_as_rejected(scene, backbone, few_steps):

@@ -32,6 +32,7 @@ from serving import Server
 import rarebird
 from rarebird import RarebirdError
 from rarebird.core.boxes import canonical
+from rarebird.core.detections import Detections
 from rarebird.core.reading import Reading
 from rarebird.io.crop import upright_crop
 from rarebird.io.labels import read_labels
@@ -42,6 +43,7 @@ from rarebird.web.album import Album
 from rarebird.web.desk import Desk
 from rarebird.web.exports import export_layer
 from rarebird.web.files import open_labels
+from rarebird.web.finds import Finds, ImageFinds
 from rarebird.web.marks import Conflict, Edit
 from rarebird.web.sight import MOST_OUTLINES, in_sight
 
@@ -289,6 +291,20 @@ def test_the_gallery_moves_to_where_the_answers_change(scene, kind, expected):
         apply(desk, *(adding(box, kind=kind) for box in boxes[3:6]))
         assert desk.finds.least_certain(1).scores == pytest.approx([expected(0.5, 0.9)])
         assert desk.finds.thresholds == {"ship": 0.7}
+
+
+def test_the_gallery_gives_each_image_a_turn(scene):
+    other = scene.with_name("second.tif")
+    other.write_bytes(scene.read_bytes())
+    boxes = [(50 + 60 * n, 100, 40, 20, 0) for n in range(4)]
+    with open_desk(scene.parent) as desk:
+        finds = Finds(desk.marks, {"ship": 0.5})
+        for image, scores in enumerate([(0.5, 0.51, 0.52, 0.53), (0.55, 0.9, 0.9, 0.9)]):
+            found = Detections(
+                np.array(boxes, float), np.array(scores), *np.zeros((2, 4), int), ("ship",)
+            )
+            finds.by_image[image] = ImageFinds(found, is_whole=True)
+        assert finds.least_certain(3).scores.tolist() == [0.5, 0.55, 0.51]
 
 
 def test_judged_finds_leave_the_gallery_the_count_and_the_map(scene):

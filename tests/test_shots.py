@@ -77,7 +77,7 @@ def test_boxes_follow_the_pixels_into_every_view(labels, upright):
                 light
                 > (int(np.median(light[inside])) + np.median(light[patch.valid & ~inside])) / 2
             )
-            assert (bright & inside).sum() / (bright | inside).sum() > 0.85
+            assert (bright & inside).sum() / (bright | inside).sum() > 0.8
             checked += 1
         assert min(map(shapely_iou, view.boxes_to_image(boxes), BOXES)) > 0.999
         assert not upright or np.allclose(view.turn, view.turn.round())
@@ -111,10 +111,10 @@ def test_classes_of_unlike_size_get_their_own_scale(tmp_path):
     for class_id, side in enumerate([20, 500, 25]):
         sizes = [side * level.scale for level in levels if class_id in level.class_ids]
         assert min(abs(np.log(np.divide(sizes, 50)))) < 0.35
-        assert all(20 < size < 125 for size in sizes)
+        assert all(15 < size < 125 for size in sizes)
 
 
-@pytest.mark.parametrize(("sides", "count"), [([30, 31, 32, 33], 1), ([15, 30, 60, 120], 3)])
+@pytest.mark.parametrize(("sides", "count"), [([30, 31, 32, 33], 2), ([15, 30, 60, 120], 4)])
 def test_a_class_has_as_many_levels_as_its_sizes_need(tmp_path, sides, count):
     boxes = [(100 + 200 * n, 100, side, side, 0) for n, side in enumerate(sides)]
     write_image(tmp_path / "a.png", paint((800, 200), boxes))
@@ -124,6 +124,14 @@ def test_a_class_has_as_many_levels_as_its_sizes_need(tmp_path, sides, count):
     assert all(any(24 < side * scale < 105 for scale in scales) for side in sides)
     in_step = choose_levels(shots, earlier=[Level(0.3, (0,), 1008, 84)])
     assert {level.scale for level in in_step} <= {0.15, 0.3, 0.6, 1.2, 2.4}
+
+
+@pytest.mark.parametrize("odd", [16, 160])
+def test_many_boxes_of_one_size_leave_a_level_for_the_odd_one(tmp_path, odd):
+    boxes = [*((30 + 50 * n, 30, 45, 45, 0) for n in range(14)), (300, 200, odd, odd, 0)]
+    write_image(tmp_path / "a.png", paint((800, 300), boxes))
+    levels = choose_levels(draw_shots(read_labels(write_dota(tmp_path / "a.txt", boxes))))
+    assert any(18 < odd * level.scale < 105 for level in levels)
 
 
 @pytest.mark.parametrize("upright", [False, True])

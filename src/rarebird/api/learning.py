@@ -19,7 +19,7 @@ from rarebird.recipes.fomc.options import ClassLayer, Epochs, FomcOptions, Size
 if TYPE_CHECKING:
     from rarebird.data.shots import Shots
     from rarebird.io.labels import LabelSet
-    from rarebird.io.model_folder import Stored
+    from rarebird.io.model_folder import Card, Stored
     from rarebird.model import Model
 
 log = logging.getLogger(__name__)
@@ -63,7 +63,7 @@ def learn(
         classes: The classes to learn, as a list or with commas between. By default, all.
         shots: Draw this many objects of each class, and learn from those alone.
         complete: Every object of these classes is boxed, so all other ground is background.
-        base: A FOMC model or its folder, or a published S2A-Net checkpoint, to add classes to.
+        base: A model or its folder, or a published S2A-Net checkpoint, to add classes or boxes to.
         recipe: How to learn. By default that of `base`, or else quick.
         upright: Learn and predict axis-aligned boxes.
         effort: How many views and steps to learn from.
@@ -74,27 +74,27 @@ def learn(
         fomc: That recipe's own options.
         cache: Give the same one each time, and the quick recipe revises what it last learned.
     """
+    from rarebird.inference.images import reading_for
     from rarebird.io.model_folder import Stored
 
     require(recipe in (None, *get_args(Recipe)), "--recipe", recipe, " or ".join(get_args(Recipe)))
     require(shots is None or shots > 0, "--shots", shots, "1 or more")
     check_learning(output, effort, seed)
     start = None if base is None else _read_base(base, recipe)
-    if start is None and recipe != "fomc" and fomc not in (None, FomcOptions()):
+    card = start.card if isinstance(start, Stored) else None
+    is_fomc = card.recipe == "fomc" if card else bool(start) or recipe == "fomc"
+    if not is_fomc and fomc not in (None, FomcOptions()):
         raise RarebirdError("FOMC's options were given for the quick recipe. Add --recipe fomc.")
-    fomc = (fomc or FomcOptions()) if start or recipe == "fomc" else None
-    if isinstance(start, Stored) and start.card.upright and not upright:
+    fomc = (fomc or FomcOptions()) if is_fomc else None
+    if card and card.upright and not upright:
         log.info("The base model is upright, so this one will be too.")
         upright = True
     reading, source = Reading.asked(bands, values), label_set(labels, images, layer, class_field)
+    if card and not is_fomc:
+        reading = reading_for(card.reading, reading)
     drawn = _draw(source, reading, classes, shots, complete, upright, seed)
-    if isinstance(start, Stored) and is_same_folder(base, output):
-        lost = [each.name for each in start.card.classes if each.name not in drawn.classes]
-        if lost:
-            raise RarebirdError(
-                f"This would replace the base with a model that can't find {', '.join(lost)}. "
-                "Give shots of those too, or change -o."
-            )
+    if card:
+        _check_base(card, drawn, is_same_folder(base, output))
     return _train(drawn, output, effort, seed, device, backbone, fomc, start, None, cache)
 
 
@@ -141,12 +141,26 @@ def _read_base(base: Model | AnyPath, recipe: str | None) -> Stored | Path:
     """A model, or the path of a published checkpoint."""
     is_checkpoint = isinstance(base, str | PathLike) and Path(base).is_file()
     start = Path(base) if is_checkpoint else loaded(base).stored  # type: ignore[arg-type]
-    if recipe == "quick" or (not isinstance(start, Path) and start.card.recipe != "fomc"):
-        raise RarebirdError(
-            "--base needs a FOMC model, such as `rarebird pretrain` writes, and learns by that "
-            "recipe. For the quick recipe, give the boxes of all the classes and no --base."
-        )
+    its = "fomc" if isinstance(start, Path) else start.card.recipe
+    if its == "student":
+        raise RarebirdError("A student can't be a --base. Add to its teacher, and distill that.")
+    if recipe not in (None, its):
+        raise RarebirdError(f"The base learns by the {its} recipe. Leave --recipe {recipe} out.")
     return start
+
+
+def _check_base(base: Card, drawn: Shots, is_replaced: bool) -> None:
+    lost = [each.name for each in base.classes if each.name not in drawn.classes]
+    if base.recipe == "fomc" and lost and is_replaced:
+        raise RarebirdError(
+            f"This would replace the base with a model that can't find {', '.join(lost)}. "
+            "Give shots of those too, or change -o."
+        )
+    if base.recipe == "quick" and drawn.upright and not base.upright:
+        raise RarebirdError(
+            "The base draws oriented boxes, and these are upright. Give oriented ones, or learn "
+            "a separate model with no --base."
+        )
 
 
 def is_same_folder(base: Model | AnyPath | None, output: AnyPath | None) -> bool:

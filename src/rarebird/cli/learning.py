@@ -64,7 +64,7 @@ def learn(
         classes: The classes to learn, as A,B. By default, all.
         shots: Draw this many objects of each class, and learn from those alone.
         complete: Every object of these classes is boxed, so all other ground is background.
-        base: A FOMC model, or a published S2A-Net checkpoint, to add classes to.
+        base: A model, or a published S2A-Net checkpoint, to add classes or boxes to.
         recipe: How to learn. By default that of --base, or else quick.
         upright: Learn and predict axis-aligned boxes.
         effort: How many views and steps to learn from.

@@ -67,15 +67,12 @@ class Shots:
     upright: bool
     reading: Reading
     """How all the images are rendered."""
-
-    @property
-    def resolution(self) -> float | None:
-        return usual_resolution([image.scene for image in self.images])
+    resolution: float | None
+    """Metres a pixel, which the images are brought to if they are located."""
 
     def zooms(self) -> list[float]:
         """For each image, the enlargement that brings it to `resolution`."""
-        resolution = self.resolution
-        return [image.scene.zoom_to(resolution) for image in self.images]
+        return [image.scene.zoom_to(self.resolution) for image in self.images]
 
     def sides(self) -> list[Floats]:
         """For each class, its objects' lengths and widths (N, 2) at `resolution`."""
@@ -181,7 +178,8 @@ def draw_shots(
         )
     reading, rasters = read_alike([(each.raster, each.boxes) for each in images], reading)
     alike = (replace(image, raster=raster) for image, raster in zip(images, rasters, strict=True))
-    return Shots(tuple(alike), tuple(names), complete, upright, reading)
+    resolution = usual_resolution([image.scene for image in images])
+    return Shots(tuple(alike), tuple(names), complete, upright, reading, resolution)
 
 
 def _are_sound(labels: Labels, boxes: Floats, wanted: Mask) -> Mask:

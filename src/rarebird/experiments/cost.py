@@ -15,7 +15,7 @@ from rarebird.models.s2anet import S2ANet
 from rarebird.recipes.fomc.base import Base
 from rarebird.recipes.fomc.learn import build_objective
 from rarebird.recipes.fomc.plan import Plan, plan_stage
-from rarebird.recipes.quick.learn import BUDGETS
+from rarebird.recipes.quick.budget import BUDGETS
 from rarebird.training.team import Team
 
 

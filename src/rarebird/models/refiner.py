@@ -122,9 +122,13 @@ class Refiner(nn.Module):
 
         classes, exemplars = finds.class_ids[:, None], self.exemplars.flatten(0, 1).float()
         cosines = (self.describe(features) @ exemplars.T).unflatten(1, (-1, _EXEMPLARS))
-        likeness = cosines.topk(_NEAREST, dim=2).values.mean(dim=2).clamp(0, 1)
-        scores = (logits.sigmoid() ** _FIT_POWER * likeness).gather(1, classes)[:, 0]
+        scores = (logits.sigmoid() ** _FIT_POWER * nearness(cosines)).gather(1, classes)[:, 0]
         return finds._replace(boxes=boxes, scores=finds.scores.sqrt() * scores)
+
+
+def nearness(cosines: Tensor) -> Tensor:
+    """From 0 to 1: the mean of the few highest in the last axis."""
+    return functional.pad(cosines, (0, _NEAREST)).topk(_NEAREST).values.mean(dim=-1).clamp(max=1)
 
 
 def middles(features: Tensor) -> Tensor:

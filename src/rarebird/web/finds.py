@@ -17,6 +17,7 @@ _SAME_IOU, _RENAMED_IOU = 0.3, 0.6
 _OPEN, _SETTLED, _REJECTED, _ACCEPTED = range(4)
 # In logs of scores: how quickly finds go from wrong to right, and how far a threshold may be off.
 _SOFTNESS, _THRESHOLD_ERROR = 0.15, 0.35
+_REPEAT = 0.15  # likewise: each answer in an image makes the next one there teach less
 _SHIFTS = np.linspace(-1, 1, 41)
 
 
@@ -87,16 +88,17 @@ class Finds:
         return dict(zip(self.thresholds, totals.tolist(), strict=True))
 
     def least_certain(self, count: int) -> Detections:
-        """Nearest to where the answers change first, with the classes taking turns."""
+        """Nearest to where the answers change first, with classes and images taking turns."""
         found = Detections.join(
             [Detections.empty(tuple(self.thresholds)), *self.each(counted=False)]
         )
-        doubts = abs(found.scores - self._borders()[found.class_ids])
-        turns = np.full(len(found), np.inf)
-        for class_id in range(len(found.classes)):
-            rows = np.flatnonzero(found.class_ids == class_id)
-            turns[rows[np.argsort(doubts[rows], kind="stable")]] = np.arange(len(rows))
-        return found[np.lexsort((doubts, turns))[:count]]
+        gaps = abs(np.log((found.scores + 1e-3) / (self._borders()[found.class_ids] + 1e-3)))
+        answered = np.zeros(max(self.by_image, default=0) + 1)
+        for image, its in self.by_image.items():
+            answered[image] = (its.verdicts(self._marks.of(image)) >= _REJECTED).sum()
+        groups = found.scene_ids * len(found.classes) + found.class_ids
+        gaps += _REPEAT * (answered[found.scene_ids] + _ranks(gaps, groups))
+        return found[np.lexsort((gaps, _ranks(gaps, found.class_ids)))[:count]]
 
     def _borders(self) -> Floats:
         """For each class, the score at which a find is as likely right as wrong.
@@ -117,6 +119,13 @@ class Finds:
 
     def _thresholds_of(self, found: Detections) -> Floats:
         return np.array(list(self.thresholds.values()))[found.class_ids]
+
+
+def _ranks(values: Floats, groups: Indices) -> Indices:
+    """How many of its group come before each."""
+    order = np.lexsort((values, groups))
+    places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+    return places[np.argsort(order)]
 
 
 def with_boxes(finds: Finds, marks: Marks) -> Detections:

@@ -24,14 +24,13 @@ from rarebird.recipes.fomc.base import Base, start_from
 from rarebird.recipes.fomc.detector import FomcDetector
 from rarebird.recipes.fomc.options import Epochs, FomcOptions
 from rarebird.recipes.fomc.plan import Plan, plan_stage
+from rarebird.recipes.fomc.thresholds import Trial, choose_thresholds
 from rarebird.recipes.job import Job
 from rarebird.recipes.quick.learn import with_unboxed
-from rarebird.recipes.thresholds import Trial, choose_thresholds
 from rarebird.training.loop import train
 from rarebird.training.team import Team
 
 _TRIALS_A_CLASS = 12
-_THRESHOLD_SHARE = 0.7
 _MOST_LOADERS = 8
 
 
@@ -71,7 +70,7 @@ def learn_fomc(
             checkpoint,
         )
     trials = _trials(detector.eval(), shots, plan)
-    return detector, choose_thresholds(trials, len(shots.classes), _THRESHOLD_SHARE)
+    return detector, choose_thresholds(trials, len(shots.classes))
 
 
 def build_objective(network: S2ANet, plan: Plan, team: Team) -> FomcObjective:

@@ -33,6 +33,8 @@ class Objects(NamedTuple):
     boxes: Floats
     class_ids: Indices
     are_guessed: Mask
+    origins: Floats
+    """(N, 3): which object each is, as its image and its centre there."""
     doubtful: Floats
     """Boxes that are taught neither as objects nor as background."""
     rejected: Floats
@@ -92,7 +94,7 @@ class Bank:
         rows = []
         for number, (view, _) in enumerate(self.collages):
             image = self.shots.images[view.image_id]
-            boxes, class_ids, _, doubts, _ = self.objects[number]
+            boxes, class_ids, _, _, doubts, _ = self.objects[number]
             heat, codes, weights = centre_coding.encode(_CELLS, boxes, class_ids, classes)
             doubtful = cells_inside(_CELLS, doubts)
             if unknown is not None:
@@ -136,10 +138,12 @@ def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: floa
     clear = ~collage.covers(boxes[:, :2])
     spoiled = [each.box for each in collage.pastes if _is_spoiled(each, images)]
     rejected = view.shown(image.rejected)
+    own = np.insert(image.boxes[rows[clear], :2], 0, view.image_id, axis=1)
     return Objects(
         np.vstack([boxes[clear], *(each.box for each in pasted)]),
         np.append(image.class_ids[rows[clear]], np.array([e.class_id for e in pasted], np.intp)),
         np.append(are_guessed[clear], np.zeros(len(pasted), dtype=bool)),
+        np.vstack([own, *((each.cut.image_id, *each.cut.centre) for each in pasted)]),
         np.vstack([boxes[~clear], view.shown(image.difficult), *spoiled]),
         rejected[~collage.covers(rejected[:, :2])],
     )

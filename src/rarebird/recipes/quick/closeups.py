@@ -10,8 +10,8 @@ from rarebird.core.arrays import Floats
 from rarebird.core.iou import all_ious
 from rarebird.core.progress import each_of
 from rarebird.data.views import SIDE
+from rarebird.models.centre_head import CentreHead
 from rarebird.models.dinov2 import Dinov2
-from rarebird.models.finds import Peaks
 from rarebird.models.refiner import cut_crops, moved, quarter_turned
 from rarebird.recipes.quick.bank import Bank, Closeups, are_inner
 from rarebird.recipes.quick.examples import APART_IOU, GUESSED_WEIGHT
@@ -24,13 +24,12 @@ _CROPS_AT_ONCE = 32
 
 
 def with_closeups(
-    bank: Bank, peaks: Sequence[Peaks], backbone: Dinov2, count: int, rng: np.random.Generator
+    bank: Bank, head: CentreHead, backbone: Dinov2, count: int, rng: np.random.Generator
 ) -> Bank:
-    """`peaks` are what the head finds in each view."""
     # A row is a view's number, then a box in it.
     rows = _near_objects(bank, round(_OBJECT_SHARE * count), rng)
     rows = np.vstack([rows, _rejected(bank, round(_REJECTED_SHARE * count), rng)])
-    rows = np.vstack([rows, _false_finds(bank, peaks, max(count - len(rows), 1), rng)])
+    rows = np.vstack([rows, _false_finds(bank, head, max(count - len(rows), 1), rng)])
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
     counts = np.bincount(rows[:, 0].astype(int), minlength=len(bank)).tolist()
 
@@ -65,12 +64,11 @@ def _rejected(bank: Bank, count: int, rng: np.random.Generator) -> Floats:
     return _jittered(rows, _SLIGHT, bank.shots.upright, rng)
 
 
-def _false_finds(
-    bank: Bank, peaks: Sequence[Peaks], count: int, rng: np.random.Generator
-) -> Floats:
+def _false_finds(bank: Bank, head: CentreHead, count: int, rng: np.random.Generator) -> Floats:
     """The head's strongest; and if there are too few, boxes at random."""
-    boxes, scores = [], []
-    for objects, found in zip(bank.objects, peaks, strict=True):
+    boxes, scores, classes = [], [], tuple(range(len(bank.shots.classes)))
+    for objects, features in zip(bank.objects, bank.features, strict=True):
+        found = head.find(features[None], classes, bank.shots.upright).numpy()
         overlaps = all_ious(found.boxes, np.vstack([objects.boxes, objects.doubtful]))
         wrong = (overlaps.max(axis=1, initial=0) < APART_IOU) & are_inner(found.boxes[:, :2])
         boxes.append(found.boxes[wrong])

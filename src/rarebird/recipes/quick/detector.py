@@ -1,30 +1,30 @@
 """The quick recipe's `Detector`."""
 
 import hashlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
+from typing import cast
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from rarebird.core.cache import LearningCache
 from rarebird.core.detector import Level
 from rarebird.data.views import SIDE
-from rarebird.models.centre_head import CentreHead
 from rarebird.models.dinov2 import PATCH, Dinov2, Shape, Windows, by_windows
 from rarebird.models.finds import Finds
-from rarebird.models.refiner import Refiner, cut_crops
+from rarebird.models.refiner import cut_crops
 from rarebird.recipes.detector import TorchDetector
 from rarebird.recipes.quick import int8
-
-_WORTH_A_LOOK = 0.08  # of the head's score
-_FINDS_AT_ONCE = 64
+from rarebird.recipes.quick.expert import Expert
 
 
 @dataclass(frozen=True)
 class Settings:
     backbone: Shape
     taps: tuple[int, ...]
+    experts: tuple[tuple[int, ...], ...]
+    """The classes of each."""
 
 
 class QuickDetector(TorchDetector):
@@ -36,31 +36,32 @@ class QuickDetector(TorchDetector):
         self, settings: Settings, classes: tuple[str, ...], levels: tuple[Level, ...], upright: bool
     ) -> None:
         super().__init__(settings, classes, levels, upright)
+        if set().union(*settings.experts) != set(range(len(classes))):
+            raise ValueError("each class must have an expert")
         self._tag = object()
         with torch.device("meta"):  # its weights are always loaded
             self.backbone = Dinov2(settings.backbone, settings.taps)
-        self.head = CentreHead(self.backbone.channels, settings.backbone.hidden_size, len(classes))
-        self.refiner = Refiner(self.backbone.channels, len(classes))
+        self.experts = nn.ModuleList(
+            Expert(self.backbone, len(taught), upright) for taught in settings.experts
+        )
+
+    @property
+    def newest(self) -> Expert:
+        return cast(Expert, self.experts[-1])
+
+    def each_expert(self) -> Iterator[tuple[Expert, tuple[int, ...]]]:
+        """With the model's numbers for its classes."""
+        return zip(cast(Iterable[Expert], self.experts), self.settings.experts, strict=True)
 
     def find(self, pixels: Tensor, class_ids: tuple[int, ...], min_score: float) -> Finds:
         features = self._features(pixels) if self.cache is None else self._kept(pixels, self.cache)
-        finds = self.head.find(features, class_ids, self.upright, max(_WORTH_A_LOOK, min_score**2))
-        if torch.compiler.is_exporting():  # one tile, and no count of finds to loop over
-            return self._refine_in_graph(pixels[0], finds).scoring(min_score)
-        parts = [finds.where(finds.tile_ids[:0])]
-        for number, tile in enumerate(pixels):
-            rows, look = (finds.tile_ids == number).nonzero()[:, 0], partial(self._look, tile)
-            for start in range(0, len(rows), _FINDS_AT_ONCE):
-                some = finds.where(rows[start : start + _FINDS_AT_ONCE])
-                parts.append(self.refiner.refine(some, look, self.upright))
-        return Finds.join(parts).scoring(min_score)
-
-    def _refine_in_graph(self, tile: Tensor, finds: Finds) -> Finds:
-        """With two spare finds, because a graph can't take a batch of none."""
-        spares = (column.new_zeros(2, *column.shape[1:]) for column in finds[1:])
-        finds = Finds.join([finds, Finds(finds.boxes.new_ones(2, 5), *spares)])
-        found = self.refiner.refine(finds, partial(self._look, tile), self.upright)
-        return Finds(*(column[:-2] for column in found))
+        parts = []
+        for expert, taught in self.each_expert():
+            if own := tuple(n for n, class_id in enumerate(taught) if class_id in class_ids):
+                finds = expert.find(pixels, features, self._look, own, min_score)
+                renumbered = finds.class_ids.new_tensor(taught)[finds.class_ids]
+                parts.append(finds._replace(class_ids=renumbered))
+        return Finds.join(parts)
 
     def _look(self, tile: Tensor, boxes: Tensor) -> Tensor:
         crops = cut_crops(tile, boxes)

@@ -11,9 +11,9 @@ from rarebird.models.refiner import Refiner, offsets_to
 from rarebird.recipes.quick.bank import Bank, Closeups, Objects
 
 GUESSED_WEIGHT = 0.3  # of a box that a person drew
-APART_IOU = 0.2
+APART_IOU, EXEMPLAR_IOU = 0.2, 0.6
 
-_ON_IOU, _EXEMPLAR_IOU = 0.3, 0.6
+_ON_IOU = 0.3
 
 
 class Examples(NamedTuple):
@@ -40,7 +40,7 @@ def choose_exemplars(
 ) -> None:
     """The last `new` examples may take half of the places, so that a correction counts."""
     for memory, ious in zip(refiner.exemplars, examples.ious.T.cpu(), strict=True):
-        rows = rng.permutation(np.flatnonzero(ious >= ious.max().clamp(max=_EXEMPLAR_IOU)))
+        rows = rng.permutation(np.flatnonzero(ious >= ious.max().clamp(max=EXEMPLAR_IOU)))
         first = rows[rows >= len(ious) - new][: len(memory) // 2]
         rows = np.resize(np.append(first, rows[~np.isin(rows, first)]), len(memory))
         memory[:] = refiner.describe(examples.features[rows])

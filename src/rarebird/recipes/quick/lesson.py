@@ -13,6 +13,7 @@ from rarebird.data.remarks import Remark
 from rarebird.data.shots import LabelledImage, Shots
 from rarebird.recipes.job import Job
 from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.budget import Budget
 from rarebird.recipes.quick.collage import sources
 from rarebird.recipes.quick.detector import QuickDetector
 from rarebird.recipes.quick.places import Place
@@ -25,6 +26,7 @@ _MOST_WITHDRAWN = 0.3  # of the boxes; weights forget more than that too slowly
 @dataclass(frozen=True, eq=False)
 class Lesson:
     job: Job
+    budget: Budget
     shots: Shots
     """As they were drawn. The bank's have the unboxed objects too."""
     bank: Bank

@@ -1,7 +1,7 @@
 """The working scales, from the sizes of the boxes."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -17,6 +17,8 @@ _TILE, _OVERLAP = 1008, 84
 # In logs. A few boxes say little of how sizes spread, so a usual spread counts as two more.
 _USUAL_SPREAD, _USUAL_BOXES, _DEVIATIONS = 0.3, 2, 1.8
 _REACH = 0.75  # how far from its ideal scale an object is still found
+_COARSE_REACH = 0.3  # less, because a coarse level costs almost nothing
+_ODD_SHARE = 0.03  # of many boxes, at each end: too rare to be worth a level
 _STEP = math.log(2)
 
 
@@ -31,20 +33,22 @@ def best_zooms(boxes: Floats, image_zoom: float) -> Floats:
 
 
 def choose_levels(shots: Shots, earlier: Sequence[Level] = ()) -> tuple[Level, ...]:
-    """Each is half of the one before. A class has as many as the spread of its sizes needs.
+    """Each is half of the one before. A class has as many as its sizes need.
 
-    They keep in step with `earlier` ones, so that features which a search kept stay of use.
+    They keep in step with `earlier` ones, so that a search can share those, and kept features.
     """
     logs = [np.log(ideal_scales(sides)) for sides in shots.sides()]
     middles, spreads = np.array([(each.mean(), _spread(each)) for each in logs]).T
-    finest = np.maximum(middles + spreads - _REACH, middles - _STEP / 2)
+    lows, highs = np.array([np.quantile(each, (_ODD_SHARE, 1 - _ODD_SHARE)) for each in logs]).T
+    finest = np.maximum(np.maximum(middles + spreads, highs) - _REACH, middles - _STEP / 2)
+    coarsest = np.minimum(middles - spreads, lows) + _COARSE_REACH
     wanted = math.exp(max(finest.max(), middles.max() - _alike_range(middles) / 2))
-    scale = float(f"{wanted:.3g}")
+    scale = min(float(f"{wanted:.3g}"), _MAX_SCALE)
     if earlier:
         scale = earlier[0].scale * 2.0 ** round(math.log2(scale / earlier[0].scale))
-    top = math.log(scale := min(scale, _MAX_SCALE))
-    firsts = np.floor((top - finest) / _STEP).clip(0)
-    lasts = np.ceil((top - (middles - spreads + _REACH)) / _STEP).clip(firsts)
+        scale /= 1 + (scale > _MAX_SCALE)
+    firsts = np.floor((math.log(scale) - finest) / _STEP).clip(0)
+    lasts = np.ceil((math.log(scale) - coarsest) / _STEP).clip(firsts)
     steps = np.arange(int(lasts.max()) + 1)
     searched = (firsts <= steps[:, None]) & (steps[:, None] <= lasts)
     return tuple(
@@ -52,6 +56,14 @@ def choose_levels(shots: Shots, earlier: Sequence[Level] = ()) -> tuple[Level, .
         for step, its in enumerate(searched)
         if its.any()
     )
+
+
+def merge_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
+    """One for each scale, the finest first."""
+    class_ids: dict[float, set[int]] = {}
+    for level in sorted(levels, key=lambda level: -level.scale):
+        class_ids.setdefault(level.scale, set()).update(level.class_ids)
+    return tuple(Level(s, tuple(sorted(ids)), _TILE, _OVERLAP) for s, ids in class_ids.items())
 
 
 def _spread(logs: Floats) -> float:

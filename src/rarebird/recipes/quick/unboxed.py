@@ -1,13 +1,15 @@
 """Objects that nobody boxed: first kept out of the background, then found and learned from."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
 
-from rarebird.core.arrays import Floats, Indices
+from rarebird.core.arrays import Floats, Indices, Mask
 from rarebird.core.boxes import canonical, to_corners
 from rarebird.core.iou import iou
 from rarebird.core.overlap import neighbours, suppress
@@ -32,6 +34,16 @@ _SEEN_LOG_RATIO = 1.2  # a view further than this from a find's best zoom has no
 _SURE, _DOUBTFUL = 0.17, 0.08  # mean heat over the views that show the place
 
 
+class Agreed(NamedTuple):
+    """The finds in one image."""
+
+    boxes: Floats
+    scores: Floats
+    """Means, over the views that show each."""
+    class_ids: Indices
+    surveyed: Floats
+
+
 def look_alike_cells(bank: Bank) -> Tensor:
     """(views, classes, H, W): cells that a linear discriminant finds like the boxed ones."""
     ground = bank.ground()
@@ -54,22 +66,33 @@ def look_alike_cells(bank: Bank) -> Tensor:
 @torch.no_grad()
 def find_unboxed(bank: Bank, head: CentreHead, sure: float = _SURE) -> Shots:
     """The shots, with the finds that their views agree on added as objects or doubts."""
+    shots, images = bank.shots, []
+    classes = tuple(range(len(shots.classes)))
+    peaks = (decode(head(each[None]), classes, shots.upright).numpy() for each in bank.features)
+    for image, (finds, heats, class_ids, surveyed) in zip(
+        shots.images, agreed_finds(bank, peaks), strict=True
+    ):
+        heats[are_denied(image.remarks, finds, class_ids, len(classes))] = 0
+        images.append(replace(_add_finds(image, finds, heats, class_ids, sure), surveyed=surveyed))
+    return replace(shots, images=tuple(images))
+
+
+def agreed_finds(bank: Bank, of_views: Iterable[Peaks]) -> Iterator[Agreed]:
+    """For each image, from what was found in each view."""
     sightings: list[list[tuple[View, Peaks]]] = [[] for _ in bank.shots.images]
-    classes = tuple(range(len(bank.shots.classes)))
-    for collage, features in zip(bank.collages, bank.features, strict=True):
-        peaks = decode(head(features[None]), classes, bank.shots.upright).numpy()
+    for collage, peaks in zip(bank.collages, of_views, strict=True):
         clear = (peaks.scores > _MIN_SIGHTING) & are_inner(peaks.boxes[:, :2])
         clear &= ~collage.covers(peaks.boxes[:, :2])
-        view, peaks = collage.view, Peaks(*(column[clear] for column in peaks))
-        sightings[view.image_id].append((view, peaks))
-    images = []
-    for image, zoom, seen in zip(bank.shots.images, bank.shots.zooms(), sightings, strict=True):
+        view = collage.view
+        sightings[view.image_id].append((view, Peaks(*(column[clear] for column in peaks))))
+    for zoom, seen in zip(bank.shots.zooms(), sightings, strict=True):
         surveyed = np.reshape([view.footprint(INNER_REACH) for view, _ in seen], (-1, 5))
-        finds, heats, class_ids = _consensus(seen, zoom, bank.shots.upright)
-        heats[are_denied(image.remarks, finds, class_ids, len(bank.shots.classes))] = 0
-        image = _add_finds(image, finds, heats, class_ids, sure)
-        images.append(replace(image, surveyed=surveyed))
-    return replace(bank.shots, images=tuple(images))
+        yield Agreed(*_consensus(seen, zoom, bank.shots.upright), surveyed)
+
+
+def are_touching(finds: Floats, boxes: Floats) -> Mask:
+    near, theirs = neighbours(to_corners(finds), to_corners(boxes))
+    return np.isin(np.arange(len(finds)), near[iou(finds[near], boxes[theirs]) > _TOUCHING_IOU])
 
 
 def _consensus(
@@ -112,9 +135,7 @@ def _add_finds(
 ) -> LabelledImage:
     """A find gives way to any box that a person drew, and to a stronger find."""
     drawn = np.concatenate([image.boxes, image.difficult, image.others])
-    near, person = neighbours(to_corners(finds), to_corners(drawn))
-    heats = heats.copy()
-    heats[near[iou(finds[near], drawn[person]) > _TOUCHING_IOU]] = 0
+    heats = heats * ~are_touching(finds, drawn)
     kept = suppress(finds, heats, np.zeros_like(class_ids), _TOUCHING_IOU)
     sure = kept[heats[kept] > least]
     doubtful = kept[(heats[kept] > _DOUBTFUL) & (heats[kept] <= least)]

@@ -9,7 +9,7 @@ from rarebird.core.arrays import Floats, Indices
 from rarebird.core.detections import Detections
 from rarebird.core.iou import iou
 
-_LEAST = 0.1
+_SHARE, _LEAST = 0.7, 0.1
 _SAME_IOU = 0.3
 
 
@@ -21,12 +21,11 @@ class Trial(NamedTuple):
     class_ids: Indices
 
 
-def choose_thresholds(trials: Iterable[Trial], classes: int, share: float) -> Floats:
-    """A `share` of the median score that each class's known objects get.
+def choose_thresholds(trials: Iterable[Trial], classes: int) -> Floats:
+    """A share of the median score that each class's known objects get.
 
     Objects that were not trained on score lower than these, by a ratio that is steadier from class
-    to class than the scores themselves. Each recipe's share was chosen on images held aside from
-    training.
+    to class than the scores themselves. It was chosen on images held aside from training.
     """
     scores: list[list[float]] = [[] for _ in range(classes)]
     for found, boxes, class_ids in trials:
@@ -35,4 +34,4 @@ def choose_thresholds(trials: Iterable[Trial], classes: int, share: float) -> Fl
         np.maximum.at(best, known, found.scores[rows] * same)
         for class_id, score in zip(class_ids, best, strict=True):
             scores[class_id].append(score)
-    return np.maximum([share * np.median(each or [0]) for each in scores], _LEAST).round(3)
+    return np.maximum([_SHARE * np.median(each or [0]) for each in scores], _LEAST).round(3)

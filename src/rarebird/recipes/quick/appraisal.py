@@ -1,0 +1,124 @@
+"""How well an expert will know objects that it has not met, judged with no validation set.
+
+The networks have learned the boxes by heart, but the descriptions are not trained. So each drawn
+object is compared with the exemplars of all the others, as a new one would be.
+"""
+
+import logging
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rarebird.core.arrays import Floats, Indices
+from rarebird.core.iou import all_ious
+from rarebird.data.shots import Shots
+from rarebird.models.refiner import Refiner, nearness
+from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.examples import APART_IOU, EXEMPLAR_IOU
+
+log = logging.getLogger(__name__)
+
+_THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 0.56, 1.5, 0.1
+_LONE_KINSHIP = 0.5  # for a class with one object; about the least that several have
+_WEAK_LEAD = 0.925
+_MISTAKEN_SHARE = 0.25
+_LEAST_SIZE = 8.0  # pixels: the root of an area
+_GROUND = -1
+
+
+class Appraisal(NamedTuple):
+    """Of one class."""
+
+    kinship: float
+    """The median likeness of a drawn object to the others."""
+    lead: float
+    """The chance that such an object is more like them than one of the head's false finds is."""
+    loner: Floats | None
+    """The image and the centre of the one that is least like them."""
+    rival: int | None
+    """Another class, if many of these objects are more like it."""
+
+    def threshold(self, boxes: int) -> float:
+        """The networks are less sure of new objects, the fewer they have learned from."""
+        share = _THRESHOLD_SHARE * boxes / (boxes + _HALF_SURE_BOXES)
+        return round(max(share * self.kinship, _LEAST_THRESHOLD), 3)
+
+
+class _Described(NamedTuple):
+    descriptions: Tensor
+    class_ids: Indices
+    origins: Floats
+    are_drawn: np.ndarray
+
+
+def appraise(bank: Bank, refiner: Refiner) -> list[Appraisal]:
+    descriptions, *columns = zip(*_described(bank, refiner), strict=True)
+    seen = _Described(torch.cat(descriptions).cpu(), *map(np.concatenate, columns))
+    classes = len(bank.shots.classes)
+    return [_appraisal(seen, class_id, classes) for class_id in range(classes)]
+
+
+def warn_of_weakness(shots: Shots, appraisals: list[Appraisal], known: Sequence[str]) -> None:
+    """Not of the `known` classes, whose earlier boxes these appraisals have not seen."""
+    sizes = np.sqrt(shots.typical_sides().prod(axis=1))
+    for name, count, size, its in zip(
+        shots.classes, shots.counts(), sizes, appraisals, strict=True
+    ):
+        if name in known:
+            continue
+        if its.loner is None:
+            why = "One object says little of the others. Box four more that differ from it."
+        elif size < _LEAST_SIZE:
+            why = f"At about {size:.0f} px across, they show too little. Use sharper images."
+        elif its.rival is not None:
+            other = shots.classes[its.rival]
+            why = f"It looks much like {other!r}. Box more of both, best where they stand together."
+        elif its.lead < _WEAK_LEAD:
+            image_id, x, y = its.loner
+            why = (
+                f"Its {count} boxes are little more like one another than some of the ground is. "
+                f"Box more, first some like the one at pixel ({x:.0f}, {y:.0f}) of "
+                f"{shots.images[int(image_id)].scene.name}, which is least like the rest."
+            )
+        else:
+            continue
+        log.warning("The model is likely to be weak on %r. %s", name, why)
+
+
+def _described(bank: Bank, refiner: Refiner) -> Iterator[_Described]:
+    """Of each view, the close-ups that fit an object or hold none."""
+    for (boxes, features), objects in zip(bank.closeups, bank.objects, strict=True):
+        # The last column stands for the ground, and wins where no object is near.
+        ious = all_ious(boxes.double().numpy(), objects.boxes)
+        best = np.insert(ious, len(objects.boxes), APART_IOU, axis=1).argmax(axis=1)
+        rows = (best == len(objects.boxes)) | (ious.max(axis=1, initial=0) > EXEMPLAR_IOU)
+        yield _Described(
+            refiner.describe(features[rows]),
+            np.append(objects.class_ids, _GROUND)[best[rows]],
+            np.vstack([objects.origins, np.zeros(3)])[best[rows]],
+            np.append(~objects.are_guessed, False)[best[rows]],
+        )
+
+
+def _appraisal(seen: _Described, class_id: int, classes: int) -> Appraisal:
+    rows = seen.class_ids == class_id
+    origins, owners = np.unique(seen.origins[rows], axis=0, return_inverse=True)
+    exemplars, drawn = seen.descriptions[rows], seen.are_drawn[rows]
+    if len(origins) < 2 or not drawn.any():
+        return Appraisal(_LONE_KINSHIP, 0, None, None)
+    own = nearness(exemplars[drawn] @ exemplars.T * torch.tensor(owners[drawn, None] != owners))
+    false = nearness(seen.descriptions[seen.class_ids == _GROUND] @ exemplars.T)
+    lead = 1 - (own[:, None] <= false).sum().item() / max(len(own) * len(false), 1)
+
+    counts = np.bincount(owners[drawn])
+    means = np.where(counts, np.bincount(owners[drawn], own) / counts.clip(min=1), np.inf)
+    mistaken = [
+        (nearness(exemplars[drawn] @ seen.descriptions[seen.class_ids == other].T) > own).sum()
+        * (other != class_id)
+        for other in range(classes)
+    ]
+    rival = int(np.argmax(mistaken)) if max(mistaken) > _MISTAKEN_SHARE * len(own) else None
+    return Appraisal(own.median().item(), lead, origins[means.argmin()], rival)
