@@ -67,6 +67,7 @@ def test_more_boxes_of_a_known_class_count_each_object_once(grown, tmp_path, few
     scene = write_image(tmp_path / "a.tif", PIXELS, crs="EPSG:32631")
     more = rarebird.learn(write_dota(tmp_path / "a.txt", BLOCKS[4:9]), base=grown[0])
     assert [(each.name, each.shots) for each in more.card.classes] == [("block", 9)]
+    assert more.card.classes[0].threshold == grown[0].card.classes[0].threshold
     assert len(more.detect(scene)) == len(BLOCKS)
 
 
@@ -79,6 +80,23 @@ def test_new_images_are_brought_to_the_resolution_of_the_base(grown, tmp_path, f
     assert other.card.resolution_m == base.card.resolution_m
     scales = [max(v.scale for v in m.card.levels if 1 in v.class_ids) for m in (both, other)]
     assert scales[1] == 2 * scales[0]
+
+
+def test_far_sharper_images_than_the_bases_are_refused(grown, tmp_path):
+    write_image(tmp_path / "a.tif", MIXED, crs="EPSG:32631", transform=Affine.scale(0.1, -0.1))
+    with pytest.raises(rarebird.RarebirdError, match="separate model"):
+        rarebird.learn(write_dota(tmp_path / "a.txt", BARS[:3], "bar"), base=grown[0])
+
+
+def test_deep_images_keep_the_stretch_that_shows_their_objects(
+    grown, tmp_path, few_steps, backbone
+):
+    write_image(tmp_path / "a.tif", paint((660, 500), BARS[:1]).astype(np.uint16) * 9 + 300)
+    labels = write_dota(tmp_path / "a.txt", BARS[:1], "bar")
+    alone, added = rarebird.learn(labels, backbone=backbone), rarebird.learn(labels, base=grown[0])
+    assert added.card.reading.stretches == alone.card.reading.stretches != ()
+    again = rarebird.learn(write_dota(labels, BARS[:1], "rod"), base=added)
+    assert again.card.reading == added.card.reading
 
 
 def test_the_base_can_be_replaced_and_loses_no_class(grown, tmp_path, few_steps):

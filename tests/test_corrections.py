@@ -86,7 +86,7 @@ def test_drawing_shots_forgets_the_regions(reviewed):
 
 @pytest.mark.parametrize("by_rounds", [False, True])
 def test_look_alikes_that_were_rejected_score_lower(tmp_path, backbone, monkeypatch, by_rounds):
-    monkeypatch.setitem(BUDGETS, "normal", Budget(views=60, scout_steps=50, steps=130, crops=400))
+    monkeypatch.setitem(BUDGETS, "normal", Budget(views=60, scout_steps=50, steps=300, crops=400))
     monkeypatch.setattr("rarebird.recipes.quick.learn._REVISED_STEPS", 0.5)
     wanted, decoys = BOXES[::2], [(x, y, 64, 26, angle) for x, y, _, _, angle in BOXES[1::2]]
     scene = write_image(tmp_path / "scene.tif", paint((660, 500), [*wanted, *decoys]))
@@ -109,7 +109,8 @@ def test_look_alikes_that_were_rejected_score_lower(tmp_path, backbone, monkeypa
         if by_rounds:  # so that the further steps alone don't pass the test
             first, before = cache.lesson, decoy_share("labels", [])
             cache.lesson = first
-        assert decoy_share("rejected", decoys[:4]) < before - 0.05
+        after = decoy_share("rejected", decoys[:4])
+        assert after < before - 0.05
 
 
 @pytest.mark.parametrize(
@@ -139,13 +140,18 @@ def test_a_round_revises_unless_too_much_has_changed(
     assert all(np.array_equal(first.stored.weights[name], before[name]) for name in before)
 
 
-def test_a_round_drops_no_level(scene, backbone, few_steps):
+def test_only_a_withdrawn_box_drops_a_level(scene, backbone, few_steps):
     cache, labels = LearningCache(), scene.with_suffix(".txt")
     scales = []
-    for boxes in (BOXES[:1], BOXES[:4]):  # more boxes of one size narrow the spread
+    for boxes in (BOXES[:1], BOXES[:4], [*BOXES[:4], (20, 20, 9, 9, 0)], BOXES[:4]):
         model = rarebird.learn(write_dota(labels, boxes), backbone=backbone, cache=cache)
         scales.append({level.scale for level in model.card.levels})
-    assert scales[0] <= scales[1]
+    assert scales[0] <= scales[1] < scales[2] > scales[3]
+
+
+def test_a_rejection_is_remembered_for_its_class_alone(reviewed, backbone, few_steps):
+    rivals = rarebird.learn(reviewed, backbone=backbone).stored.weights["experts.0.refiner.rivals"]
+    assert rivals.any(axis=(1, 2)).tolist() == [False, True]
 
 
 def test_a_withdrawn_box_is_taught_as_rejected(scene, backbone, few_steps):

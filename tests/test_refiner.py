@@ -61,3 +61,15 @@ def test_a_find_is_scored_by_the_nearest_exemplars_of_its_class():
     )
     assert found.scores.tolist() == pytest.approx([0.8, 0.8, 0])
     assert torch.allclose(found.boxes, boxes, atol=1e-5)
+
+
+def test_only_a_find_that_is_nearer_to_a_rejected_one_loses_score():
+    refiner, directions = Refiner(2, 1).eval(), torch.tensor([[0.8, 0.6], [0.6, 0.8]])
+    refiner.exemplars[:] = torch.tensor([1, 0])
+    features = directions[:, None, None].expand(-1, GRID, GRID, -1)
+    zeros = torch.zeros(2, dtype=torch.long)
+    finds = Finds(torch.tensor([[50.0, 50, 40, 20, 0]] * 2), torch.ones(2), zeros, zeros)
+    before = refiner.refine(finds, lambda _: features, upright=False).scores
+    refiner.rivals[0, 0] = torch.tensor([0, 1])
+    after = refiner.refine(finds, lambda _: features, upright=False).scores
+    assert (after / before).tolist() == pytest.approx([1, np.exp(0.6 - 0.8)], abs=1e-4)

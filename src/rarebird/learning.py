@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import cast
 
-from rarebird.core.reading import Reading
+from rarebird.core.errors import RarebirdError
 from rarebird.core.version import __version__
 from rarebird.data.shots import Shots
-from rarebird.inference.images import prepare, reading_for
 from rarebird.io.model_folder import Card, ClassCard, Stored
+from rarebird.io.rasters.raster import check_image
 from rarebird.model import Model
 from rarebird.models.weights import weights_of
 from rarebird.recipes.detector import TorchDetector
@@ -26,6 +26,7 @@ from rarebird.recipes.quick.learn import learn_quick
 from rarebird.training.team import Team
 
 _SCRATCH = ".training"
+_MOST_SHARPER = 4
 
 
 def learn_model(
@@ -47,7 +48,8 @@ def learn_model(
         old = cast(QuickDetector, Model(*base).detector(str(job.team.device)))
         shots, known = _read_like(shots, base.card), {each.name: each for each in base.card.classes}
         new, thresholds = learn_quick(shots, job, old)
-        detector = joined(old, new)
+        pairs = zip(shots.classes, thresholds, strict=True)
+        detector = joined(old, new, [known[n].threshold / t if n in known else 1 for n, t in pairs])
     else:
         detector, thresholds = learn_quick(shots, job)
     for name, threshold, count in zip(shots.classes, thresholds, shots.counts(), strict=True):
@@ -73,17 +75,28 @@ def learn_model(
 
 def _read_like(shots: Shots, base: Card) -> Shots:
     """With the images as a search by the base would show them, since one search will serve both."""
-    reading = reading_for(base.reading, Reading(values=shots.reading.learned_values))
-    reading = replace(reading, bands=shots.reading.bands, band_count=shots.reading.band_count)
-    sources = {image.scene.name: (image.raster.source, True) for image in shots.images}
-    rasters = zip(shots.images, prepare(sources, reading, base.resolution_m)[0], strict=True)
-    images = tuple(replace(image, raster=raster) for image, (raster, _) in rasters)
-    return replace(shots, images=images, reading=base.reading, resolution=base.resolution_m)
+    old, new = base.resolution_m, shots.resolution
+    if old and new and old > _MOST_SHARPER * new:
+        raise RarebirdError(
+            f"The base sees images at {old:.3g} m a pixel, which would lose the detail of these, "
+            f"at {new:.3g} m. Learn a separate model, with no --base."
+        )
+    reading, images = base.reading, shots.images
+    if not reading.stretches and reading.bands == shots.reading.bands:
+        reading = replace(reading, stretches=shots.reading.stretches)
+    elif reading.stretches:
+        asked = replace(shots.reading, values=shots.reading.learned_values)
+        asked = replace(asked, stretches=reading.stretches, learned_values=reading.learned_values)
+        images = tuple(
+            replace(each, raster=check_image(each.raster.source, each.scene.name, asked))
+            for each in images
+        )
+    return replace(shots, images=images, reading=reading, resolution=old)
 
 
 def _class_card(name: str, threshold: float, shots: int, old: ClassCard | None) -> ClassCard:
-    if old:  # either expert's find counts, so the stricter bar holds
-        threshold, shots = max(threshold, old.threshold), shots + old.shots
+    if old:
+        threshold, shots = old.threshold, shots + old.shots
     return ClassCard(name=name, threshold=threshold, shots=shots)
 
 

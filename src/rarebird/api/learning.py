@@ -91,7 +91,12 @@ def learn(
         upright = True
     reading, source = Reading.asked(bands, values), label_set(labels, images, layer, class_field)
     if card and not is_fomc:
+        require(backbone is None, "--backbone", backbone, "left out, since the base holds its own")
         reading = reading_for(card.reading, reading)
+        if bands or values:
+            log.warning(
+                "The model reads images as its base does, so give detect these options too."
+            )
     drawn = _draw(source, reading, classes, shots, complete, upright, seed)
     if card:
         _check_base(card, drawn, is_same_folder(base, output))
@@ -158,8 +163,8 @@ def _check_base(base: Card, drawn: Shots, is_replaced: bool) -> None:
         )
     if base.recipe == "quick" and drawn.upright and not base.upright:
         raise RarebirdError(
-            "The base draws oriented boxes, and these are upright. Give oriented ones, or learn "
-            "a separate model with no --base."
+            "The base draws oriented boxes, so it can't learn upright ones. Give oriented labels "
+            "and no --upright, or learn a separate model."
         )
 
 

@@ -75,18 +75,21 @@ class Refiner(nn.Module):
     """Corrects boxes, and scores them by their fit and by the examples that they are most like.
 
     One mean would blur a class of several looks. The nearest few keep each look, and a find that
-    a person accepts counts at once.
+    a person accepts or rejects counts at once.
     """
 
     mean: Tensor
     """(channels,): the description of a crop that holds no object."""
     exemplars: Tensor
     """(classes, rows, channels): descriptions of well boxed objects, of length 1, in float16."""
+    rivals: Tensor
+    """Likewise, of the finds that were rejected. Rows to spare are 0."""
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels))
-        self.register_buffer("exemplars", torch.zeros(classes, _EXEMPLARS, channels).half())
+        for name in ("exemplars", "rivals"):
+            self.register_buffer(name, torch.zeros(classes, _EXEMPLARS, channels).half())
         self.project = nn.Linear(channels, _WIDTH)
         self.context = nn.ModuleList(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1) for _ in range(2))
         self.output = nn.Sequential(
@@ -120,10 +123,17 @@ class Refiner(nn.Module):
         logits, offsets = self(features := look(boxes))
         boxes = quarter_turned(moved(boxes, offsets / 2, upright), -1)
 
-        classes, exemplars = finds.class_ids[:, None], self.exemplars.flatten(0, 1).float()
-        cosines = (self.describe(features) @ exemplars.T).unflatten(1, (-1, _EXEMPLARS))
-        scores = (logits.sigmoid() ** _FIT_POWER * nearness(cosines)).gather(1, classes)[:, 0]
+        descriptions = self.describe(features)
+        likeness = nearness(_cosines(descriptions, self.exemplars))
+        doubts = (_cosines(descriptions, self.rivals).amax(dim=2) - likeness).clamp(min=0)
+        scores = logits.sigmoid() ** _FIT_POWER * likeness * (-doubts).exp()
+        scores = scores.gather(1, finds.class_ids[:, None])[:, 0]
         return finds._replace(boxes=boxes, scores=finds.scores.sqrt() * scores)
+
+
+def _cosines(descriptions: Tensor, memory: Tensor) -> Tensor:
+    """(N, classes, rows)."""
+    return (descriptions @ memory.flatten(0, 1).float().T).unflatten(1, (-1, _EXEMPLARS))
 
 
 def nearness(cosines: Tensor) -> Tensor:

@@ -69,14 +69,14 @@ def warn_of_weakness(shots: Shots, appraisals: list[Appraisal], known: Sequence[
     ):
         if name in known:
             continue
-        if its.loner is None:
+        if count == 1:
             why = "One object says little of the others. Box four more that differ from it."
         elif size < _LEAST_SIZE:
             why = f"At about {size:.0f} px across, they show too little. Use sharper images."
         elif its.rival is not None:
             other = shots.classes[its.rival]
             why = f"It looks much like {other!r}. Box more of both, best where they stand together."
-        elif its.lead < _WEAK_LEAD:
+        elif its.loner is not None and its.lead < _WEAK_LEAD:
             image_id, x, y = its.loner
             why = (
                 f"Its {count} boxes are little more like one another than some of the ground is. "

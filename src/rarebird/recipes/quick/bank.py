@@ -38,6 +38,7 @@ class Objects(NamedTuple):
     doubtful: Floats
     """Boxes that are taught neither as objects nor as background."""
     rejected: Floats
+    rejected_class_ids: Indices
 
 
 class Closeups(NamedTuple):
@@ -94,7 +95,7 @@ class Bank:
         rows = []
         for number, (view, _) in enumerate(self.collages):
             image = self.shots.images[view.image_id]
-            boxes, class_ids, _, _, doubts, _ = self.objects[number]
+            boxes, class_ids, _, _, doubts, *_ = self.objects[number]
             heat, codes, weights = centre_coding.encode(_CELLS, boxes, class_ids, classes)
             doubtful = cells_inside(_CELLS, doubts)
             if unknown is not None:
@@ -137,7 +138,8 @@ def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: floa
     boxes, are_guessed = view.boxes_to_view(image.boxes[rows]), rows >= image.drawn_count
     clear = ~collage.covers(boxes[:, :2])
     spoiled = [each.box for each in collage.pastes if _is_spoiled(each, images)]
-    rejected = view.shown(image.rejected)
+    rejected = view.boxes_to_view(image.rejected)
+    in_sight = view.may_show(image.rejected) & ~collage.covers(rejected[:, :2])
     own = np.insert(image.boxes[rows[clear], :2], 0, view.image_id, axis=1)
     return Objects(
         np.vstack([boxes[clear], *(each.box for each in pasted)]),
@@ -145,7 +147,10 @@ def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: floa
         np.append(are_guessed[clear], np.zeros(len(pasted), dtype=bool)),
         np.vstack([own, *((each.cut.image_id, *each.cut.centre) for each in pasted)]),
         np.vstack([boxes[~clear], view.shown(image.difficult), *spoiled]),
-        rejected[~collage.covers(rejected[:, :2])],
+        rejected[in_sight],
+        np.array([each.class_id for each in image.remarks if not each.is_region], np.intp)[
+            in_sight
+        ],
     )
 
 

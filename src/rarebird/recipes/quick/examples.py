@@ -46,6 +46,21 @@ def choose_exemplars(
         memory[:] = refiner.describe(examples.features[rows])
 
 
+def choose_rivals(refiner: Refiner, bank: Bank, rng: np.random.Generator) -> None:
+    """The close-ups of rejected finds, unless one of that class was boxed there after all."""
+    class_ids, descriptions = [], []
+    for (boxes, features), objects in zip(bank.closeups, bank.objects, strict=True):
+        on = all_ious(boxes.double().numpy(), objects.rejected) > EXEMPLAR_IOU
+        alike = objects.rejected_class_ids[:, None] == objects.class_ids
+        on &= ~(alike & (all_ious(objects.rejected, objects.boxes) > APART_IOU)).any(axis=1)
+        rows, rejected = np.nonzero(on)
+        class_ids += objects.rejected_class_ids[rejected].tolist()
+        descriptions.append(refiner.describe(features[rows]))
+    for class_id, memory in enumerate(refiner.rivals.zero_()):
+        rows = rng.permutation(np.flatnonzero(np.equal(class_ids, class_id)))[: len(memory)]
+        memory[: len(rows)] = torch.cat(descriptions)[rows]
+
+
 def _judged(closeups: Closeups, objects: Objects, classes: int) -> Examples:
     boxes = closeups.boxes.double()
     overlaps, ious = all_ious(objects.boxes, boxes.numpy()), np.zeros((classes, len(boxes)))

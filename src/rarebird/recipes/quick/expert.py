@@ -19,9 +19,13 @@ _FINDS_AT_ONCE = 64
 
 
 class Expert(nn.Module):
+    gains: Tensor
+    """(classes,): bring its scores to the thresholds of the experts before it."""
+
     def __init__(self, backbone: Dinov2, classes: int, upright: bool) -> None:
         super().__init__()
         self.upright = upright
+        self.register_buffer("gains", torch.ones(classes))
         self.head = CentreHead(backbone.channels, backbone.shape.hidden_size, classes)
         self.refiner = Refiner(backbone.channels, classes)
 
@@ -36,14 +40,20 @@ class Expert(nn.Module):
         """Classes go by the expert's own numbers."""
         finds = self.head.find(features, class_ids, self.upright, max(_WORTH_A_LOOK, min_score**2))
         if torch.compiler.is_exporting():  # one tile, and no count of finds to loop over
-            return self._refine_in_graph(finds, partial(look, pixels[0])).scoring(min_score)
+            finds = self._refine_in_graph(finds, partial(look, pixels[0]))
+        else:
+            finds = self._refine(finds, pixels, look)
+        scores = (finds.scores * self.gains[finds.class_ids]).clamp(max=1)
+        return finds._replace(scores=scores).scoring(min_score)
+
+    def _refine(self, finds: Finds, pixels: Tensor, look: Look) -> Finds:
         parts = [finds.where(finds.tile_ids[:0])]
         for number, tile in enumerate(pixels):
             rows = (finds.tile_ids == number).nonzero()[:, 0]
             for start in range(0, len(rows), _FINDS_AT_ONCE):
                 some = finds.where(rows[start : start + _FINDS_AT_ONCE])
                 parts.append(self.refiner.refine(some, partial(look, tile), self.upright))
-        return Finds.join(parts).scoring(min_score)
+        return Finds.join(parts)
 
     def _refine_in_graph(self, finds: Finds, look: Callable[[Tensor], Tensor]) -> Finds:
         """With two spare finds, because a graph can't take a batch of none."""

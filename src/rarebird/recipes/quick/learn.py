@@ -18,7 +18,7 @@ from rarebird.recipes.quick.bank import Bank, fill_bank
 from rarebird.recipes.quick.budget import Budget, budget_for
 from rarebird.recipes.quick.closeups import with_closeups
 from rarebird.recipes.quick.detector import QuickDetector, Settings
-from rarebird.recipes.quick.examples import examples_of
+from rarebird.recipes.quick.examples import choose_rivals, examples_of
 from rarebird.recipes.quick.fitting import fit_head, fit_refiner
 from rarebird.recipes.quick.lesson import Lesson
 from rarebird.recipes.quick.levels import choose_levels, merge_levels
@@ -46,6 +46,7 @@ def learn_quick(
         budget = budget_for(job.effort, sum(shots.counts()))
         detector, bank = _survey(shots, job, budget, base, rng)
         bank = _learn_afresh(detector, bank, job, budget, rng)
+    choose_rivals(detector.newest.refiner, bank, rng)
     if cache:
         cache.lesson = Lesson(job, budget, shots, bank, detector)
     appraisals = appraise(bank, detector.newest.refiner)
@@ -103,8 +104,9 @@ def _revise(
     budget, backbone = last.budget, last.detector.backbone
     detector = deepcopy(last.detector, {id(backbone): backbone})
     head, refiner = detector.newest.head, detector.newest.refiner
-    # Accepted finds are of the sizes that were easy to find, so they are no reason to drop a level.
-    detector.levels = merge_levels([*detector.levels, *choose_levels(shots, detector.levels)])
+    # Only a withdrawn box is a reason to drop a level: accepted finds are of the easy sizes.
+    kept = () if last.withdrawn(shots) else detector.levels
+    detector.levels = merge_levels([*kept, *choose_levels(shots, detector.levels)])
     each = min(int(_REVISED_VIEWS * budget.views) // max(len(places), 1), _MOST_VIEWS_A_PLACE)
     views = views_of(places * each, shots, detector.levels, rng)
     old = last.carried_to(shots, 2 * budget.views - len(views), rng)

@@ -37,12 +37,15 @@ class Lesson:
         old = self.shots
         if _setting(old, self.job) != _setting(shots, job):
             return False
-        withdrawn = sum(not place.is_remark for place in _new_places(shots, old))
         return (
             _are_near(_spans(old.reading), _spans(shots.reading), _LIKE)
             and _are_near([old.resolution or 1], [shots.resolution or 1], _SAME_RESOLUTION)
-            and withdrawn <= _MOST_WITHDRAWN * sum(old.counts())
+            and self.withdrawn(shots) <= _MOST_WITHDRAWN * sum(old.counts())
         )
+
+    def withdrawn(self, shots: Shots) -> int:
+        """How many boxes were deleted or changed."""
+        return sum(not place.is_remark for place in _new_places(shots, self.shots))
 
     def changes(self, shots: Shots) -> tuple[Shots, list[Place]]:
         """The shots with each withdrawn box rejected, lest it be found again; and what is new."""

@@ -46,7 +46,6 @@ def choose_levels(shots: Shots, earlier: Sequence[Level] = ()) -> tuple[Level, .
     scale = min(float(f"{wanted:.3g}"), _MAX_SCALE)
     if earlier:
         scale = earlier[0].scale * 2.0 ** round(math.log2(scale / earlier[0].scale))
-        scale /= 1 + (scale > _MAX_SCALE)
     firsts = np.floor((math.log(scale) - finest) / _STEP).clip(0)
     lasts = np.ceil((math.log(scale) - coarsest) / _STEP).clip(firsts)
     steps = np.arange(int(lasts.max()) + 1)
