@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from helpers import paint, polygon, shapely_iou, write_dota, write_image
 from rasterio import Affine
 from rasterio.features import rasterize
@@ -9,7 +10,7 @@ from rasterio.features import rasterize
 from rarebird.core.detector import Level
 from rarebird.data.remarks import Remark
 from rarebird.data.shots import draw_shots
-from rarebird.data.views import SIDE, View
+from rarebird.data.views import SIDE, View, render
 from rarebird.io.labels import read_labels
 from rarebird.recipes.quick.bank import Bank
 from rarebird.recipes.quick.collage import BLANK, Collage, Paste, plan_collages, render_collages
@@ -85,12 +86,13 @@ def test_boxes_follow_the_pixels_into_every_view(labels, upright):
 
 
 def test_masking_blurs_undrawn_objects_and_leaves_the_shot(labels):
-    def render(complete):
+    def rendered(complete):
         shots, rng = draw_shots(labels, "ship", 1, complete=complete), np.random.default_rng(0)
         views = plan_views(shots, choose_levels(shots), 20, rng)
-        return shots.images[0], views, [patch.pixels for patch in render_plain(shots, views, rng)]
+        with (image := shots.images[0]).raster.open() as reader:
+            return image, views, [render(view, image, reader, None).pixels for view in views]
 
-    (image, views, masked), plain = render(True), render(False)[2]
+    (image, views, masked), plain = rendered(True), rendered(False)[2]
     changes = {"boxes": [], "hidden": []}
     for view, first, second in zip(views, masked, plain, strict=True):
         for field, found in changes.items():
@@ -100,6 +102,15 @@ def test_masking_blurs_undrawn_objects_and_leaves_the_shot(labels):
             )
     assert np.mean(changes["boxes"]) < 2
     assert np.mean(changes["hidden"]) > 20
+
+
+def test_the_quick_recipe_leaves_undrawn_objects_out_of_the_loss(labels):
+    shots = draw_shots(labels, "ship", 1, complete=True)
+    views = [View(0, box[:2], np.eye(2), 0.5) for box in shots.images[0].hidden]
+    known = Bank(shots, list(map(Collage, views)), [], torch.zeros(1), None).targets().known
+    assert len(views) == 2
+    assert not known[..., 17:19, 17:19].any()
+    assert known[..., :5, :].all()
 
 
 def test_classes_of_unlike_size_get_their_own_scale(tmp_path):

@@ -140,13 +140,14 @@ def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: floa
     spoiled = [each.box for each in collage.pastes if _is_spoiled(each, images)]
     rejected = view.boxes_to_view(image.rejected)
     in_sight = view.may_show(image.rejected) & ~collage.covers(rejected[:, :2])
+    masked = view.shown(image.hidden)
     own = np.insert(image.boxes[rows[clear], :2], 0, view.image_id, axis=1)
     return Objects(
         np.vstack([boxes[clear], *(each.box for each in pasted)]),
         np.append(image.class_ids[rows[clear]], np.array([e.class_id for e in pasted], np.intp)),
         np.append(are_guessed[clear], np.zeros(len(pasted), dtype=bool)),
         np.vstack([own, *((each.cut.image_id, *each.cut.centre) for each in pasted)]),
-        np.vstack([boxes[~clear], view.shown(image.difficult), *spoiled]),
+        np.vstack([boxes[~clear], view.shown(image.difficult), masked, *spoiled]),
         rejected[in_sight],
         np.array([each.class_id for each in image.remarks if not each.is_region], np.intp)[
             in_sight
@@ -159,5 +160,5 @@ def _is_spoiled(paste: Paste, images: Sequence[LabelledImage]) -> bool:
     image, cut = images[paste.cut.image_id], paste.cut
     if paste.class_id != BLANK:
         return False
-    centres = cut.points_to_view(np.vstack([image.boxes, image.difficult])[:, :2])
+    centres = cut.points_to_view(np.vstack([image.boxes, image.difficult, image.hidden])[:, :2])
     return bool((np.hypot(*(centres - cut.side / 2).T) < cut.side / 2).any())

@@ -113,7 +113,10 @@ def render_collages(
 
 def _render(views: Sequence[View], shots: Shots) -> Iterator[Patch]:
     for image_id, its_views in groupby(views, key=lambda view: view.image_id):
-        with (image := shots.images[image_id]).raster.open() as reader:
+        # Undrawn objects are left out of the loss. Blurred, they would teach that an object is
+        # whatever is sharp, and a row of them would be found as one.
+        image = replace(shots.images[image_id], hidden=np.empty((0, 5)))
+        with image.raster.open() as reader:
             for view in its_views:
                 yield render(view, image, reader, None)
 

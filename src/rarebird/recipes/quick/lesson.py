@@ -95,10 +95,8 @@ def _are_new(image: LabelledImage, earlier: LabelledImage | None) -> Mask:
 
 
 def _setting(shots: Shots, job: Job) -> tuple[object, ...]:
-    # Features were computed with the undrawn objects blurred.
-    masks = [image.hidden.tolist() for image in shots.images if len(image.hidden)]
     about = job.effort, job.seed, job.backbone, job.team.device
-    return shots.classes, shots.upright, shots.complete, shots.reading.bands, masks, about
+    return shots.classes, shots.upright, shots.complete, shots.reading.bands, about
 
 
 def _spans(reading: Reading) -> list[float]:
