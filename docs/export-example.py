@@ -10,17 +10,21 @@ def search(model_file: str, image: np.ndarray) -> list[tuple[str, float, list[fl
     """`image` is bytes (height, width, 3). Each find is its class, its score and its box."""
     session = onnxruntime.InferenceSession(model_file)
     about = {k: json.loads(v) for k, v in session.get_modelmeta().custom_metadata_map.items()}
-    finds = []
+    parts = []
     for level in about["levels"]:
         tile = resized(image, level["scale"])
         rims = [(0, -side % about["multiple"]) for side in tile.shape[:2]]
         boxes, scores, ids = session.run(None, {"pixels": np.pad(tile, [*rims, (0, 0)])[None]})
         boxes[:, :4] /= level["scale"]
         wanted = np.isin(ids, level["class_ids"]) & (scores >= np.take(about["thresholds"], ids))
-        while wanted.any():
-            best = np.argmax(scores * wanted)
-            finds.append((about["classes"][ids[best]], float(scores[best]), boxes[best].tolist()))
-            wanted &= (ids != ids[best]) | ~inside(boxes[:, :2], boxes[best])  # its duplicates
+        parts.append((boxes[wanted], scores[wanted], ids[wanted]))
+
+    boxes, scores, ids = map(np.concatenate, zip(*parts, strict=True))
+    finds, left = [], np.ones(len(boxes), dtype=bool)
+    while left.any():
+        best = np.argmax(scores * left)
+        finds.append((about["classes"][ids[best]], float(scores[best]), boxes[best].tolist()))
+        left &= (ids != ids[best]) | ~inside(boxes[:, :2], boxes[best])  # its duplicates
     return finds
 
 

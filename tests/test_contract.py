@@ -47,7 +47,7 @@ def model(request, site):
 
 def test_a_batch_of_tiles(model):
     detector = model.detector("cpu")
-    (level,), side = detector.levels, 140 // detector.multiple * detector.multiple
+    (level, *_), side = detector.levels, 140 // detector.multiple * detector.multiple
     box = (side / 2, side / 2, 60 * level.scale, 44 * level.scale, 0.3)
     tiles = np.stack([paint((2 * side, side), boxes) for boxes in ([], [box])])
     found = detector.predict(tiles, level, min_score=0.3)

@@ -92,7 +92,8 @@ class Finds:
         found = Detections.join(
             [Detections.empty(tuple(self.thresholds)), *self.each(counted=False)]
         )
-        gaps = abs(np.log((found.scores + 1e-3) / (self._borders()[found.class_ids] + 1e-3)))
+        borders = self._borders()[found.class_ids]
+        gaps: Floats = abs(np.log(found.scores + 1e-3) - np.log(borders + 1e-3))
         answered = np.zeros(max(self.by_image, default=0) + 1)
         for image, its in self.by_image.items():
             answered[image] = (its.verdicts(self._marks.of(image)) >= _REJECTED).sum()

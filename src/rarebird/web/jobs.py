@@ -19,6 +19,7 @@ from rarebird.core.progress import watcher
 
 _REPORT_SECONDS, _NICENESS = 0.1, 10
 _CANCEL = "cancel"
+_MOST_WARNINGS = 4
 
 
 @dataclass
@@ -29,7 +30,9 @@ class Status:
     share: float = 0
     is_cancelled: bool = False
     problem: str = ""
-    """The last job's error or warning."""
+    """The last job's error."""
+    warnings: tuple[str, ...] = ()
+    """Since learning last began, so that the search which follows does not hide its advice."""
 
 
 class Jobs:
@@ -44,7 +47,7 @@ class Jobs:
     def start(self, verb: str, *arguments: object) -> None:
         if self.status.verb:
             raise RarebirdError("A job is still running. Wait for it, or cancel it.")
-        self.status = Status(verb, "Starting")
+        self.status = Status(verb, "Starting", warnings=self.status.warnings * (verb != "learn"))
         if not self._process:
             # Not `multiprocessing`, which would run the script of whoever called `review` again.
             command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
@@ -77,8 +80,13 @@ class Jobs:
                         self.status.title, self.status.share = title, share
                     case "problem", text:
                         self.status.problem = text
+                    case "warning", text:
+                        known = dict.fromkeys([*self.status.warnings, text])
+                        self.status.warnings = tuple(known)[-_MOST_WARNINGS:]
                     case ("done",):
-                        self.status = Status(problem=self.status.problem)
+                        self.status = Status(
+                            problem=self.status.problem, warnings=self.status.warnings
+                        )
                     case message:
                         self._hear(*message)
         self._process = None
@@ -98,7 +106,7 @@ class _Warnings(logging.Handler):
         self._tell = tell
 
     def emit(self, record: logging.LogRecord) -> None:
-        self._tell("problem", record.getMessage())
+        self._tell("warning", record.getMessage())
 
 
 def serve() -> None:

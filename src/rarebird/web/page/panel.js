@@ -145,6 +145,7 @@ export function startPanel(refresh) {
     renderButtons();
     byId("hint").textContent = hint();
     byId("hint").hidden = !hint();
-    if (store.server.job.problem !== problem) showProblem((problem = store.server.job.problem));
+    const said = store.server.job.problem || store.server.job.warnings.join(" ");
+    if (said !== problem) showProblem((problem = said));
   });
 }
