@@ -53,6 +53,10 @@ class LabelledImage:
     def rejected(self) -> Floats:
         return np.reshape([each.box for each in self.remarks if not each.is_region], (-1, 5))
 
+    @cached_property
+    def rejected_class_ids(self) -> Indices:
+        return np.array([each.class_id for each in self.remarks if not each.is_region], np.intp)
+
     @property
     def scene(self) -> Scene:
         return self.raster.scene

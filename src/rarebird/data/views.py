@@ -63,7 +63,7 @@ def render(
     view: View, image: LabelledImage, reader: Reader, colours: np.random.Generator | None
 ) -> Patch:
     """A view's pixels, with undrawn objects masked. `colours`, if given, changes them at random."""
-    picture, valid = _cut(reader, view)
+    picture, valid = cut_view(reader, view)
     picture = _mask_hidden(picture, image, view)
     return Patch(recolour(picture, valid, colours) if colours else np.array(picture), valid)
 
@@ -75,7 +75,7 @@ def random_turn(upright: bool, rng: np.random.Generator) -> Floats:
     return np.array([[cos, -sin], [sin, cos]]) * (rng.choice([-1, 1]), 1)
 
 
-def _cut(reader: Reader, view: View) -> tuple[Image.Image, Mask]:
+def cut_view(reader: Reader, view: View) -> tuple[Image.Image, Mask]:
     side = view.side
     reach = math.ceil(side / 2 * abs(view.turn[0]).sum()) + 3
     centre = view.centre * view.zoom

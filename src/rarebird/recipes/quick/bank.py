@@ -149,9 +149,7 @@ def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: floa
         np.vstack([own, *((each.cut.image_id, *each.cut.centre) for each in pasted)]),
         np.vstack([boxes[~clear], view.shown(image.difficult), masked, *spoiled]),
         rejected[in_sight],
-        np.array([each.class_id for each in image.remarks if not each.is_region], np.intp)[
-            in_sight
-        ],
+        image.rejected_class_ids[in_sight],
     )
 
 

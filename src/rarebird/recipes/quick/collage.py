@@ -12,7 +12,7 @@ from PIL import Image
 from rarebird.core.arrays import Floats, Mask
 from rarebird.core.boxes import to_local
 from rarebird.data.shots import Shots
-from rarebird.data.views import SIDE, View, in_reading_order, random_turn, recolour, render
+from rarebird.data.views import SIDE, View, cut_view, in_reading_order, random_turn, recolour
 from rarebird.io.rasters.raster import Patch
 from rarebird.recipes.quick.places import zoom_on
 
@@ -115,10 +115,10 @@ def _render(views: Sequence[View], shots: Shots) -> Iterator[Patch]:
     for image_id, its_views in groupby(views, key=lambda view: view.image_id):
         # Undrawn objects are left out of the loss. Blurred, they would teach that an object is
         # whatever is sharp, and a row of them would be found as one.
-        image = replace(shots.images[image_id], hidden=np.empty((0, 5)))
-        with image.raster.open() as reader:
+        with shots.images[image_id].raster.open() as reader:
             for view in its_views:
-                yield render(view, image, reader, None)
+                picture, valid = cut_view(reader, view)
+                yield Patch(np.array(picture), valid)
 
 
 def _outside(points: Floats, boxes: Floats) -> Floats:

@@ -56,9 +56,10 @@ def choose_rivals(refiner: Refiner, bank: Bank, rng: np.random.Generator) -> Non
         rows, rejected = np.nonzero(on)
         class_ids += objects.rejected_class_ids[rejected].tolist()
         descriptions.append(refiner.describe(features[rows]))
+    described = torch.cat(descriptions)
     for class_id, memory in enumerate(refiner.rivals.zero_()):
         rows = rng.permutation(np.flatnonzero(np.equal(class_ids, class_id)))[: len(memory)]
-        memory[: len(rows)] = torch.cat(descriptions)[rows]
+        memory[: len(rows)] = described[rows]
 
 
 def _judged(closeups: Closeups, objects: Objects, classes: int) -> Examples:
