@@ -139,6 +139,18 @@ def test_the_resnet_learns_as_torchvisions_does():
     assert all(each.requires_grad for each in ours.parameters())
 
 
+@pytest.mark.parametrize("side", [16, 17])
+def test_gradients_of_the_smallest_chips_do_not_depend_on_freed_memory(side):
+    torch.manual_seed(0)
+    network = ChipNet("resnet50", 3, 1).to(memory_format=torch.channels_last)
+    chips, gradients = torch.rand(41, 1, side, side), []
+    for litter in (0.0, np.nan, np.nan):
+        loss = network(chips).square().mean()
+        [torch.full((10**power,), litter) for power in (3, 4, 5, 6) * 8]
+        gradients.append(torch.autograd.grad(loss, network.body.layer4[0].conv2.weight)[0])
+    assert all(torch.equal(each, gradients[0]) for each in gradients)
+
+
 def test_resnet50_with_a_vote_is_saved_and_described(shell, place, tmp_path, monkeypatch):
     monkeypatch.setitem(learn.RESNET_EPOCHS, "normal", 2)
     save_file(resnet50().state_dict(), tmp_path / "model.safetensors")
