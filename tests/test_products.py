@@ -27,6 +27,7 @@ from rasterio.control import GroundControlPoint
 
 from rarebird import RarebirdError
 from rarebird.core.address import Url
+from rarebird.core.reading import Stretch
 from rarebird.data.shots import draw_shots
 from rarebird.io.labels import read_labels
 from rarebird.io.rasters.finding import find_images
@@ -147,6 +148,36 @@ def test_a_sentinel_1_product(tmp_path, zipped):
 def test_an_slc_product_is_not_searched_in_part(tmp_path):
     with pytest.raises(RarebirdError, match="GRD"):
         check_image(write_product(tmp_path / "S1A_IW_SLC.SAFE", "SLC"))
+
+
+@pytest.mark.parametrize("tag", ["BOA_ADD_OFFSET", "RADIO_ADD_OFFSET"])
+def test_sentinel_2_looks_the_same_with_and_without_its_offset(tmp_path, tag):
+    def product(name, offset):
+        for band, values in zip("432", np.moveaxis(PIXELS * np.uint16(7), -1, 0), strict=True):
+            file = tmp_path / name / f"GRANULE/a/IMG_DATA/T31_B0{band}.jp2"
+            exactly = {"driver": "JP2OpenJPEG", "reversible": True, "quality": 100}
+            write_image(file, values + offset, "EPSG:32631", **exactly)
+        stated = f'<{tag} band_id="0">-{offset}</{tag}>' * bool(offset)
+        write_text(tmp_path / name / "MTD_MSIL2A.xml", f"<product><list>{stated}</list></product>")
+        return find_images([tmp_path / name])[name].address
+
+    old, new = product("S2A_2021.SAFE", 0), product("S2A_2023.SAFE", 1000)
+    learned = (Stretch(0, 400, 3000),) * 3
+    expected = (PIXELS.astype(int) * 7 * 255 / 3000).round()
+    for each in (old, new):
+        np.testing.assert_allclose(read_all(each, stretches=learned).pixels, expected, atol=1)
+
+
+def test_band_files_keep_their_unit_and_their_masks(tmp_path):
+    shown = np.tri(*PIXELS.shape[:2], dtype=bool)
+    for name in ("VV", "VH"):
+        path = write_image(tmp_path / f"a_{name}.tif", PIXELS[..., 0] / 7, "EPSG:32631")
+        with rasterio.open(path, "r+") as file:
+            file.units = ["dB"]
+            file.write_mask(shown)
+    image = find_images([tmp_path])["a.tif"].address
+    assert check_image(image).survey.rendering.values == "decibels"
+    assert np.array_equal(read_all(image).valid, shown)
 
 
 def test_jpeg_2000(tmp_path):

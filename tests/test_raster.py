@@ -4,6 +4,7 @@ import rasterio
 from helpers import paint, read_all, write_image
 from PIL import Image
 from rasterio.enums import ColorInterp
+from rasterio.env import get_gdal_config
 
 from rarebird import RarebirdError
 from rarebird.io.rasters.finding import find_images
@@ -58,6 +59,41 @@ def test_nodata_is_black_and_not_valid(tmp_path, dtype, nodata):
     patch = read_all(write_image(tmp_path / "a.tif", values, nodata=nodata))
     assert (patch.valid == ~collar).all()
     np.testing.assert_allclose(patch.pixels.astype(int), PIXELS * ~collar[..., None], atol=3)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "count", "nodata"), [("uint8", 4, None), ("float32", 3, None), ("uint16", 3, 9999)]
+)
+def test_an_alpha_band_that_gdal_makes_no_mask_of(tmp_path, dtype, count, nodata):
+    shown = np.tri(*PIXELS.shape[:2], dtype=bool)
+    values = np.dstack([np.tile(PIXELS, 2)[..., :count], shown * 255]).astype(dtype)
+    path = write_image(tmp_path / "a.tif", values, "EPSG:32631", nodata=nodata)
+    with rasterio.open(path, "r+") as file:
+        marks = ("red", "green", "blue", *["undefined"] * (count - 3), "alpha")
+        file.colorinterp = [ColorInterp[name] for name in marks]
+    assert np.array_equal(read_all(path).valid, shown)
+
+
+def test_water_is_kept_where_infrared_is_marked_as_alpha(tmp_path):
+    infrared = PIXELS[..., 0] * np.tri(*PIXELS.shape[:2], dtype=np.uint8)
+    path = write_image(tmp_path / "a.tif", np.dstack([PIXELS, infrared]))
+    assert np.array_equal(read_all(path).pixels, PIXELS)
+
+
+def test_the_programs_own_gdal_cache_is_put_back(tmp_path):
+    raster = check_image(write_image(tmp_path / "a.tif", PIXELS))
+    before = get_gdal_config("GDAL_CACHEMAX")
+    with raster.open():
+        read_all(raster.source)
+        assert get_gdal_config("GDAL_CACHEMAX") == 64 * 2**20
+    assert get_gdal_config("GDAL_CACHEMAX") == before != 64 * 2**20
+
+
+def test_a_jpeg_with_a_damaged_header_is_named(tmp_path):
+    Image.fromarray(PIXELS).save(path := tmp_path / "a.jpg")
+    path.write_bytes(path.read_bytes().replace(b"\xff\xdb", b"\0\0\xff\xdb", 1))
+    with pytest.raises(RarebirdError, match=r"a\.jpg.*extraneous bytes"):
+        check_image(path)
 
 
 def test_glints_are_kept_where_255_is_nodata(tmp_path):

@@ -4,28 +4,28 @@ import hashlib
 import warnings
 import zipfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
-from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 import rasterio
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin
-from rasterio.dtypes import dtype_rev, typename_fwd
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NodataShadowWarning, NotGeoreferencedWarning, RasterioError
 
 from rarebird.core import limits
 from rarebird.core.address import Address, BandFiles, Url, without_secrets
 from rarebird.core.errors import RarebirdError
+from rarebird.io.rasters.band_stack import stack_of
+from rarebird.io.rasters.blocks import cache_for, pixel_bytes
 
 Source = Address | NDArray[Any]
 
 _MOST_ARRAY_BANDS = 16
-_LEAST_CACHE = 64 * 2**20  # GDAL's own default grows with the machine's memory
 _OPTIONS = {
-    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # or a cut-off JPEG reads as grey
+    "GDAL_ERROR_ON_LIBJPEG_WARNING": True,  # or a damaged JPEG reads as grey
     "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,  # that shortcut does not notice a cut-off PNG
     "GDAL_HTTP_CONNECTTIMEOUT": 30,
     "GDAL_HTTP_LOW_SPEED_TIME": 60,
@@ -41,12 +41,14 @@ def open_dataset(source: Source, rows: int = 2048) -> Iterator[Any]:
     """`rows` is the most that one window will span. Faults while it is open name the image."""
     where = "the array" if isinstance(source, np.ndarray) else str(source)
     options = _OPTIONS | (_REMOTE_OPTIONS if isinstance(source, Url) else {})
+    # It says that an alpha band goes unheeded, but `Rendering` reads that itself.
+    warnings.filterwarnings("ignore", category=NodataShadowWarning, module=r"rarebird\.")
     try:
         with rasterio.Env(**options), _open(source) as dataset:
             _check_usable(dataset, where)
-            with rasterio.Env(GDAL_CACHEMAX=_cache_bytes(dataset, rows)) if rows else nullcontext():
+            with cache_for(dataset, rows) if rows else nullcontext():
                 yield dataset
-    except RasterioError as error:
+    except (RasterioError, CPLE_BaseError) as error:  # rasterio lets some of GDAL's own through
         cause = str(error.__cause__ or error).rstrip(". ")
         remedy = "It may be cut off or damaged: copy or export it again."
         if isinstance(source, Url):
@@ -113,7 +115,7 @@ def _open(source: Source) -> Any:
 
 def _gdal_name(address: Address) -> str | Path:
     if isinstance(address, BandFiles):
-        return _stack(address)
+        return stack_of(address)
     if isinstance(address, Url):
         scheme, _, rest = address.text.partition("://")
         return f"/vsis3/{rest}" if scheme.lower() == "s3" else f"/vsicurl/{address.text}"
@@ -127,34 +129,6 @@ def _gdal_name(address: Address) -> str | Path:
     if len(manifests) != 1 or Path(manifests[0]).parent.name.startswith("S2"):
         raise RarebirdError(f"{address} is not one Sentinel-1 product. Unzip it.")
     return f"/vsizip/{address.absolute()}/{manifests[0]}"
-
-
-def _stack(image: BandFiles) -> str:
-    """A VRT of the bands, on the grid of the finest."""
-    with ExitStack() as stack:
-        parts = [stack.enter_context(rasterio.open(file)) for _, file in image.bands]
-        finest = max(parts, key=lambda part: part.width)
-        root = Element("VRTDataset", rasterXSize=str(finest.width), rasterYSize=str(finest.height))
-        if finest.crs:
-            SubElement(root, "SRS").text = finest.crs.to_wkt()
-            SubElement(root, "GeoTransform").text = ",".join(map(str, finest.transform.to_gdal()))
-        elif finest.gcps[1]:
-            points = SubElement(root, "GCPList", Projection=finest.gcps[1].to_wkt())
-            for p in finest.gcps[0]:
-                SubElement(points, "GCP", Pixel=str(p.col), Line=str(p.row), X=str(p.x), Y=str(p.y))
-        common = np.result_type(*(_numpy_type(part.dtypes[0]) for part in parts))
-        for (name, file), part in zip(image.bands, parts, strict=True):
-            band = SubElement(root, "VRTRasterBand", dataType=typename_fwd[dtype_rev[common.name]])
-            tags = {"Description": name, "Scale": part.scales[0], "Offset": part.offsets[0]}
-            for tag, value in (tags | {"NoDataValue": part.nodata}).items():
-                if value is not None:
-                    SubElement(band, tag).text = str(value)
-            pixels = SubElement(band, "SimpleSource", resampling="bilinear")
-            SubElement(pixels, "SourceFilename").text = str(file.absolute())
-            for tag, each in (("SrcRect", part), ("DstRect", finest)):
-                size = {"xSize": str(each.width), "ySize": str(each.height)}
-                SubElement(pixels, tag, size, xOff="0", yOff="0")
-    return tostring(root, encoding="unicode")
 
 
 def _in_memory(array: NDArray[Any]) -> Any:
@@ -181,7 +155,7 @@ def _check_usable(dataset: Any, where: str) -> None:
     remedy = "Cut it into smaller images."
     limits.refuse_past(limits.IMAGE_SIDE, max(dataset.shape), "pixels a side", where, remedy)
     if dataset.driver != "MEM":
-        _check_block(np.prod(dataset.block_shapes[0]) * _pixel_bytes(dataset), where)
+        _check_block(np.prod(dataset.block_shapes[0]) * pixel_bytes(dataset), where)
     # GDAL would silently give the first swath alone, whose bursts show some ground twice.
     if dataset.driver == "SAFE" and dataset.tags().get("PRODUCT_TYPE") == "SLC":
         raise RarebirdError(
@@ -193,18 +167,3 @@ def _check_usable(dataset: Any, where: str) -> None:
 def _check_block(size: int, where: str) -> None:
     remedy = "Save it as a tiled GeoTIFF."
     limits.refuse_past(limits.BLOCK_BYTES, size, "bytes in one block", where, remedy)
-
-
-def _cache_bytes(dataset: Any, rows: int) -> int:
-    """Windows side by side share their strips, which must not be decoded again for each."""
-    is_striped = dataset.block_shapes[0][1] == dataset.width
-    strips = is_striped * dataset.width * min(rows, dataset.height) * _pixel_bytes(dataset)
-    return min(max(_LEAST_CACHE, strips * 5 // 4), limits.BLOCK_BYTES)
-
-
-def _pixel_bytes(dataset: Any) -> int:
-    return sum(_numpy_type(name).itemsize for name in dataset.dtypes)
-
-
-def _numpy_type(name: str) -> np.dtype[Any]:
-    return np.dtype("complex64" if name == "complex_int16" else name)

@@ -27,6 +27,8 @@ class Rendering:
     """For each channel; none if the image has 8 bits or a palette."""
     fill: int | None = None
     """A number that is nodata if all the bands have it, though the file does not say so."""
+    alpha: int | None = None
+    """The band that is zero where there is no data."""
 
     def read(self, dataset: Any, window: Window, shape: tuple[int, int]) -> tuple[Pixels, Mask]:
         """RGB (height, width, 3), which is black where it has no data; and where it has."""
@@ -57,10 +59,12 @@ class Rendering:
             )
         else:
             stored = dataset.read(self.indexes, **part, resampling=how)
-        if has_mask(dataset, self.indexes):
+        if _has_mask(dataset, self.indexes):
             valid = dataset.read_masks(self.indexes, **part) > 0
         else:
             valid = np.ones(stored.shape, dtype=bool)
+        if self.alpha:
+            valid &= dataset.read(self.alpha, window=window, out_shape=shape) > 0
         if self.fill is not None:
             valid &= (stored != self.fill).any(axis=0)
         if stored.dtype.kind in "fc":
@@ -97,16 +101,20 @@ class Rendering:
         with np.errstate(over="ignore"):
             real = (abs(stored) if np.iscomplexobj(stored) else stored).astype(np.float32)
             numbers = np.where(valid, real * scales + offsets, np.float32(np.nan))
-            if self.values == "iq":
-                return np.hypot(numbers[::2], numbers[1::2])
-            if self.values == "decibels":
-                return 10 ** (numbers.clip(max=300) / 20)
-        return np.sqrt(numbers.clip(0)) if self.values == "power" else numbers
+            return as_amplitudes(numbers, self.values)
 
     def _stretched(self, amplitudes: NDArray[Any]) -> Pixels:
         black, _, white = np.array(self.stretches, dtype=np.float32).T[..., None, None]
         levels = np.nan_to_num((amplitudes.clip(black, white) - black) / (white - black) * 255)
         return levels.round().astype(np.uint8)
+
+
+def as_amplitudes(numbers: NDArray[Any], values: Values) -> NDArray[Any]:
+    if values == "iq":
+        return np.hypot(numbers[::2], numbers[1::2])
+    if values == "decibels":
+        return 10 ** (numbers.clip(max=300) / 20)
+    return np.sqrt(numbers.clip(0)) if values == "power" else numbers
 
 
 def has_palette(dataset: Any) -> bool:
@@ -121,13 +129,10 @@ def is_deep(dataset: Any) -> bool:
     return set(dataset.dtypes) != {"uint8"} and not has_palette(dataset)
 
 
-def has_mask(dataset: Any, indexes: tuple[int, ...]) -> bool:
+def _has_mask(dataset: Any, indexes: tuple[int, ...]) -> bool:
+    """One that is not made from an alpha band, which GDAL heeds in only some images."""
     flags = {flag for index in indexes for flag in dataset.mask_flag_enums[index - 1]}
-    if MaskFlags.alpha not in flags:
-        return flags != {MaskFlags.all_valid}
-    # GDAL marks an infrared fourth band as alpha.
-    is_described = (dataset.descriptions[-1] or "alpha").lower() != "alpha"
-    return not (dataset.count in indexes or is_described)
+    return MaskFlags.alpha not in flags and flags != {MaskFlags.all_valid}
 
 
 def _with_specks(present: Mask) -> Mask:

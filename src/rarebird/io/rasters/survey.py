@@ -8,12 +8,13 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
 from rarebird.core.errors import RarebirdError
 from rarebird.core.reading import Reading, Stretch, Values
 from rarebird.io.rasters.bands import COLOUR, Choice, band_names, choose_bands
-from rarebird.io.rasters.rendering import Rendering, has_palette, is_complex, is_deep
+from rarebird.io.rasters.rendering import Rendering, as_amplitudes, has_palette, is_complex, is_deep
 
 _BLOCK, _CORNER = 128, 4
 _BLOCKS_A_SIDE = (8, 32, 128)  # more only if the first are nearly all nodata
@@ -60,13 +61,15 @@ def survey(dataset: Any, reading: Reading, image: str) -> Survey:
 
 def _survey(dataset: Any, reading: Reading, image: str) -> Survey:
     if has_palette(dataset):
-        return Survey(Rendering((1,)), choose_bands(COLOUR, reading, image), len(COLOUR))
+        rendering = Rendering((1,), alpha=_alpha_band(dataset, (1,)))
+        return Survey(rendering, choose_bands(COLOUR, reading, image), len(COLOUR))
     is_paired = _is_paired(dataset, reading.values)
     names = band_names(dataset, is_paired)
     bands = choose_bands(names, reading, image)
     rendering = Rendering(tuple(n + 1 for n in bands.positions))
     if is_paired:
         rendering = Rendering(tuple(2 * n + half for n in bands.positions for half in (1, 2)), "iq")
+    rendering = replace(rendering, alpha=_alpha_band(dataset, rendering.indexes))
     rendering = replace(rendering, fill=_collar(dataset, rendering))
     if not is_deep(dataset):
         return Survey(rendering, bands, len(names))
@@ -74,9 +77,7 @@ def _survey(dataset: Any, reading: Reading, image: str) -> Survey:
     sample = _sample(dataset, rendering)
     if not (is_paired or is_complex(dataset)):
         values = _kind_of_values(sample, dataset.units[bands.positions[0]], reading.values)
-        if values != rendering.values:
-            rendering = replace(rendering, values=values)
-            sample = _sample(dataset, rendering)
+        rendering, sample = replace(rendering, values=values), as_amplitudes(sample, values)
     stretches = tuple(_stretch(channel) for channel in sample)
     white = _widened_white(sample)
     if top := white or _filled_range(sample, stretches):
@@ -107,6 +108,23 @@ def _blocks(dataset: Any, count: int) -> Iterator[tuple[Window, tuple[int, int]]
     )
     for top, left in product(*starts):
         yield Window(left, top, width, height), (height, width)
+
+
+def _alpha_band(dataset: Any, chosen: tuple[int, ...]) -> int | None:
+    bands = zip(dataset.indexes, dataset.colorinterp, dataset.descriptions, strict=True)
+    for index, mark, description in bands:
+        is_marked = mark == ColorInterp.alpha and not description
+        if index not in chosen and (is_marked or (description or "").lower() == "alpha"):
+            # GDAL marks any fourth band of bytes as alpha, and infrared can be zero over water.
+            is_doubtful = is_marked and index == 4 and dataset.driver in ("GTiff", "VRT")
+            return None if is_doubtful and _has_shades(dataset, index) else index
+    return None
+
+
+def _has_shades(dataset: Any, index: int) -> bool:
+    """Where an alpha band is not zero, it is nearly all one number."""
+    values = np.stack([dataset.read(index, window=window) for window, _ in _blocks(dataset, 3)])
+    return (values == values.max()).sum() < (values > 0).sum() / 2
 
 
 def _collar(dataset: Any, rendering: Rendering) -> int | None:
