@@ -1,8 +1,7 @@
-"""GeoPackage, GeoJSON and Shapefile polygons, brought into the pixels of the images under them."""
+"""GeoPackage, GeoJSON and Shapefile polygons, with the classes that their columns give."""
 
 import logging
 from collections.abc import Iterator, Sequence
-from functools import cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -11,21 +10,18 @@ import numpy as np
 import shapely
 
 from rarebird.core.address import Address
-from rarebird.core.arrays import Indices, Mask, Shapes
+from rarebird.core.arrays import Indices, Mask
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Kind, Label, rows_by_name
-from rarebird.core.polygons import Polygons
+from rarebird.io.labels.ground import Ground
 from rarebird.io.labels.nearby import ImageFinder
 from rarebird.io.layers.columns import CLASS_COLUMNS, CORNERS, REVIEW_LAYERS, parse_row
 from rarebird.io.layers.features import SUFFIXES, Features, NoPolygons, read_features
-from rarebird.io.rasters.raster import check_image, read_scene
 from rarebird.io.sheet import Sheet, is_true
 from rarebird.io.text import count_marks, numbers, parse_rows
 
 log = logging.getLogger(__name__)
 
-_GAP = 0.25  # pixels; parts that are nearer, such as the halves of a box cut at 180°, are one
-_WHOLE = 0.9
 _COLUMNS_LISTED = 8
 
 
@@ -56,8 +52,7 @@ class MapLayers:
         """`folder` is the one that was given as the labels, if one was."""
         self._finder, self._layer, self._class_field = finder, layer, class_field
         self._folder, self._as_detections = folder, as_detections
-        self._scene = cache(lambda image: read_scene(image, image.name))
-        self._northings = cache(self._find_northings)
+        self._ground = Ground(is_given=bool(finder.given))
 
     def recognises(self, file: Path) -> bool:
         if file.suffix.lower() != ".json":
@@ -106,7 +101,7 @@ class MapLayers:
             for i, rows in self._by_place(reading, [*names], nearest)
         ]
         may_be_stray = self._folder and not column
-        if may_be_stray and any(self._is_footprint(i, rows) for _, i, rows in placed):
+        if may_be_stray and any(self._ground.is_footprint(i, rows) for _, i, rows in placed):
             log.info("Passed over %s, which outlines a whole image.", file)
             return
         for name, image, rows in [*named, *placed]:
@@ -122,8 +117,8 @@ class MapLayers:
             image = self._finder.find(features.file, [name]) if name else None
             labels = []
             if image:
-                over = np.intersect1d(rows, features.polygons.over(self._scene(image)))
-                labels += self._labels(features.polygons, image, over, blanks)
+                over = np.intersect1d(rows, features.polygons.over(self._ground.scene(image)))
+                labels += self._ground.labels(features.polygons, image, over, blanks)
                 left[over] = False
             if name and set(CORNERS) <= features.columns.keys():
                 rest = rows[left[rows] & (~features.has_shape[rows] | self._as_detections)]
@@ -142,69 +137,11 @@ class MapLayers:
         for images in chain(first, nearby):
             if not (left & features.has_shape).any():
                 return
-            for image, rows in self._under(features.polygons, images, left, bool(left.all())):
-                yield image, self._labels(features.polygons, image, rows, blanks, True)
+            for image, rows in self._ground.under(
+                features.polygons, images, left, bool(left.all())
+            ):
+                yield image, self._ground.labels(features.polygons, image, rows, blanks, True)
                 left[rows] = False
-
-    def _is_footprint(self, image: Address, labels: Sequence[Label]) -> bool:
-        sides = np.ptp(np.reshape(labels[0].points, (-1, 2)), axis=0)
-        return len(labels) == 1 and bool((sides > _WHOLE * self._scene(image).corners[2]).all())
-
-    def _under(
-        self, polygons: Polygons, images: Sequence[Address], left: Mask, first: bool
-    ) -> list[tuple[Address, Indices]]:
-        """Those of the images that lie under shapes which are `left`, each with its shapes."""
-        _, south, _, north = shapely.total_bounds(polygons.shapes[left])
-        found, times = [], np.zeros(len(left), dtype=int)
-        for image in images:
-            try:
-                scene = self._scene(image)
-            except RarebirdError:
-                if self._finder.given:
-                    raise
-                continue  # an image that merely lies nearby may be damaged without harm
-            if scene.location:
-                low, high = self._northings(image, polygons.crs)
-                if low > north or high < south:
-                    continue
-            # Plain pictures all lie in one place, so a layer can't say which of them it means.
-            elif len(images) > 1 or (polygons.crs and not first):
-                continue
-            rows = polygons.over(scene)
-            found.append((image, rows[left[rows]]))
-            times[rows] += 1
-        kept = ((i, rows[_on_data(polygons, i, rows, times[rows] > 1)]) for i, rows in found)
-        return [(image, rows) for image, rows in kept if len(rows)]
-
-    def _find_northings(self, image: Address, crs: str | None) -> tuple[float, float]:
-        """A loose range of y, so that a thousand layers need not each try a thousand images."""
-        scene = self._scene(image)
-        y = scene.frame.to_map(scene.corners, crs)[:, 1]
-        return (y.min() - np.ptp(y), y.max() + np.ptp(y)) if np.isfinite(y).all() else (np.nan,) * 2
-
-    def _labels(
-        self,
-        polygons: Polygons,
-        image: Address,
-        rows: Indices,
-        blanks: Sequence[Label],
-        doubt_outside: bool = False,
-    ) -> list[Label]:
-        """A label for each separate part. One that is mostly in the next image is difficult."""
-        scene = self._scene(image)
-        parts, owners = shapely.get_parts(
-            _joined(polygons.in_pixels(scene, rows)), return_index=True
-        )
-        rings = shapely.get_exterior_ring(shapely.orient_polygons(parts))  # clockwise on screen
-        points, ends = shapely.get_coordinates(rings).ravel(), 2 * shapely.get_num_points(rings)
-        middles = shapely.bounds(rings).reshape(-1, 2, 2).mean(axis=1)
-        outside = doubt_outside & ((middles < 0) | (middles > scene.corners[2])).any(axis=1)
-        labels = []
-        for row, end, count, doubt in zip(rows[owners], ends.cumsum(), ends, outside, strict=True):
-            name, _, difficult, *rest = blanks[row]
-            outline = points[end - count : end - 2].tolist()
-            labels.append(Label(name, outline, difficult or doubt, *rest))
-        return labels
 
     def _class_column(self, features: Features) -> str | None:
         if not (wanted := self._class_field):
@@ -241,25 +178,6 @@ def _check_solid(features: Features) -> None:
             f"{features.file}, layer {features.name}, feature {features.ids[row]}: it has a hole. "
             "Split it into polygons without one."
         )
-
-
-def _joined(shapes: Shapes) -> Shapes:
-    several = shapely.get_num_geometries(shapes) > 1
-    grown = shapely.buffer(shapely.make_valid(shapes[several]), _GAP, join_style="mitre")
-    shapes[several] = shapely.buffer(grown, -_GAP, join_style="mitre")
-    return shapes
-
-
-def _on_data(polygons: Polygons, image: Address, rows: Indices, shared: Mask) -> Mask:
-    """Where images overlap, one's nodata may lie under a shape that was drawn on the other."""
-    kept = np.ones(len(rows), dtype=bool)
-    if shared.any():
-        raster = check_image(image, image.name)
-        middles = shapely.centroid(polygons.in_pixels(raster.scene, rows[shared]))
-        pixels = shapely.get_coordinates(middles).clip(0, raster.scene.corners[2] - 1).astype(int)
-        with raster.open() as reader:
-            kept[shared] = [reader.read(x, y, x + 1, y + 1).valid[0, 0] for x, y in pixels.tolist()]
-    return kept
 
 
 def _from_columns(features: Features, rows: Indices, blanks: Sequence[Label]) -> list[Label]:
