@@ -1,6 +1,7 @@
 """One box in every format: centre (400, 200), 200 × 40, turned 30°, in an image of 1000 × 500."""
 
 import json
+import re
 import shutil
 import zipfile
 
@@ -236,6 +237,60 @@ def test_drawn_labels_are_used_before_the_finds_beside_them(folder):
         folder, UPRIGHTS["VOC"] | {"found.csv": f"image,class,score,x1,y1,x2,y2,x3,y3,x4,y4\n{row}"}
     )
     assert read_label_set(folder).format == "VOC"
+
+
+def test_a_fault_in_a_zip_is_named_by_its_place_there(folder):
+    with zipfile.ZipFile(folder / "task.zip", "w") as archive:
+        archive.writestr("voc/a.xml", *voc("").values())
+    with pytest.raises(RarebirdError, match=re.escape(f"{folder}/task.zip/voc/a.xml, object 1")):
+        read_labels(folder / "task.zip")
+
+
+@pytest.mark.parametrize(("attributes", "difficult"), [({"occluded": False}, False), ({}, True)])
+def test_a_mask_from_cvat_is_not_a_crowd(folder, attributes, difficult):
+    mask = {"segmentation": {"counts": [1]}, "bbox": [1, 2, 3, 4], "iscrowd": 1}
+    labels = read_labels(save(folder, coco(**mask, attributes=attributes)))
+    assert labels.difficult.tolist() == [difficult]
+
+
+def test_json_min_gives_the_newest_annotation_and_no_task_that_is_not_done(folder):
+    rows = [MIN | {"annotation_id": 9}, {"image": MIN["image"], "annotation_id": 4}]
+    rows.append({"image": "undone.png", "annotation_id": None})
+    labels = read_labels(save(folder, {"min.json": json.dumps(rows)}))
+    assert (list(labels.images), len(labels)) == ([IMAGE], 1)
+
+
+@pytest.mark.parametrize("other", [{"to_name": "right"}, {"item_index": 1}])
+def test_boxes_on_two_images_of_a_task_are_not_put_on_one(folder, other):
+    region = {"to_name": "left", "original_width": 9, "original_height": 9, "value": TURNED}
+    task = {"data": {"left": IMAGE}, "annotations": [{"result": [region, region | other]}]}
+    with pytest.raises(RarebirdError, match="several images"):
+        read_labels(save(folder, {"tasks.json": json.dumps([task])}))
+
+
+@pytest.mark.parametrize(
+    ("kind", "image", "size", "zoom"),
+    [
+        ("Label Studio", IMAGE, (3000, 1500), 3),
+        ("COCO polygon", f"{STEM}.png", (3000, 1501), 3),
+        ("COCO polygon", f"{STEM}.png", (3000, 500), 1),  # another shape is not a copy
+        ("COCO polygon", IMAGE, (3000, 1500), 1),
+    ],
+)
+def test_boxes_drawn_on_a_smaller_copy_land_on_the_scene(tmp_path, kind, image, size, zoom):
+    Image.new("L", size).save(tmp_path / image)
+    labels = read_labels(save(tmp_path, ORIENTED[kind]))
+    np.testing.assert_allclose(labels.corners, [np.multiply(POINTS, zoom)], atol=0.6)
+
+
+def test_yolo_splits_that_are_lists_or_lie_under_two_images_folders(tmp_path):
+    for split in ("train", "val", "unlisted"):
+        write_image(tmp_path / f"images/set/images/{split}/a.png", np.zeros((9, 9), np.uint8))
+        write_text(tmp_path / f"images/set/labels/{split}/a.txt", "0 0.5 0.5 0.1 0.1")
+    write_text(tmp_path / "train.txt", "./images/set/images/train/a.png")
+    text = "names: [a]\ntrain: train.txt\nval: images/set/images/val"
+    labels = read_labels(write_text(tmp_path / "data.yaml", text))
+    assert labels.image_names.tolist() == ["train/a.png", "val/a.png"]
 
 
 def test_a_zip_as_cvat_exports_it(folder):

@@ -24,6 +24,8 @@ class Sheet(NamedTuple):
     """If the reader had to find it."""
     in_fractions: bool = False
     """Whether points are shares of the image's width and height."""
+    was_in_shares: bool = False
+    """Whether the points were worked out from `size`, and so fit the image at any other."""
     is_partial: bool = False
     """Whether other files may label the same image."""
     is_detected: bool = False

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from rarebird.io.labels.map_layer import MapLayers
 from rarebird.io.labels.nearby import Album, ImageFinder
 from rarebird.io.labels.pairing import join_sheets
 from rarebird.io.labels.recognising import sort_by_format
-from rarebird.io.labels.yolo import YAML_SUFFIXES, Yolo, label_folders
+from rarebird.io.labels.yolo import YAML_SUFFIXES, Yolo, label_files
 from rarebird.io.layers import table, task1
 from rarebird.io.layers.columns import REVIEW_ENDING
 from rarebird.io.layers.features import read_features
@@ -58,32 +59,15 @@ def read_label_set(
         raise RarebirdError(f"There are no labels at {path}. Check the path.")
     is_zip = path.suffix.lower() == ".zip" and path.is_file()
     finder = ImageFinder.within(images, also=path.absolute().parent if is_zip else None)
-    root = unpacked(path) if is_zip else path
-    folder = root if root.is_dir() else None
-    layers = MapLayers(finder, layer, class_field, folder=folder, as_detections=prefer_detections)
-    formats = _formats(layers)
-    files = [root]
-    if path.suffix.lower() in YAML_SUFFIXES:
-        root, formats = path.parent, (Yolo(path),)
-        files = sorted({file for folder in label_folders(path) for file in visible_files(folder)})
-    elif root.is_dir():
-        files = list(visible_files(root)) if in_depth else visible_entries(root)
-        files = _without_reviewed(files)
-    chosen, sheets = read_best(root, sort_by_format(root, files, formats))
-
-    if chosen is not layers:
-        _check_none_reviewed(files, chosen.NAME)
-    if (layer or class_field) and chosen is not layers:
-        raise RarebirdError(f"--layer and --class-field are for map layers, not {chosen.NAME}.")
-    if skipped := sum(sheet.skipped for sheet in sheets):
-        log.warning("Left out %d points, lines or masks, which have no box.", skipped)
-    if chosen is layers and finder.given:  # a layer speaks of all the ground that it is given
-        blank = Sheet(path, (), [], is_partial=True)
-        sheets += [blank._replace(references=(i.name,), image=i) for i in finder.given.images]
-    labels = join_sheets(sheets, finder)
-    is_for_one = root.is_file() and len(labels.images) == 1
-    unlabelled = () if is_for_one else _unlabelled(labels, finder)
-    return LabelSet(labels, chosen.NAME, tuple(dict.fromkeys(s.file for s in sheets)), unlabelled)
+    with unpacked(path) if is_zip else nullcontext(path) as root:
+        folder = root if root.is_dir() else None
+        layers = MapLayers(
+            finder, layer, class_field, folder=folder, as_detections=prefer_detections
+        )
+        found = _read(root, finder, layers, in_depth)
+    if (layer or class_field) and found.format != layers.NAME:
+        raise RarebirdError(f"--layer and --class-field are for map layers, not {found.format}.")
+    return found
 
 
 def read_detections(path: Path, images: Mapping[str, Address | None] = {}) -> Labels:
@@ -106,6 +90,29 @@ def read_detections(path: Path, images: Mapping[str, Address | None] = {}) -> La
     for sheet in (sheet for file in files for sheet in kind.read(file)):
         rows_of.setdefault(sheet.references[0], []).extend(sheet.rows)
     return Labels.from_rows(rows_of)
+
+
+def _read(path: Path, finder: ImageFinder, layers: MapLayers, in_depth: bool) -> LabelSet:
+    root, files, formats = path, [path], _formats(layers)
+    if path.suffix.lower() in YAML_SUFFIXES:
+        root, formats = path.parent, (Yolo(path),)
+        files = label_files(path)
+    elif root.is_dir():
+        files = list(visible_files(root)) if in_depth else visible_entries(root)
+        files = _without_reviewed(files)
+    chosen, sheets = read_best(root, sort_by_format(root, files, formats))
+
+    if chosen is not layers:
+        _check_none_reviewed(files, chosen.NAME)
+    if skipped := sum(sheet.skipped for sheet in sheets):
+        log.warning("Left out %d points, lines or masks, which have no box.", skipped)
+    if chosen is layers and finder.given:  # a layer speaks of all the ground that it is given
+        blank = Sheet(path, (), [], is_partial=True)
+        sheets += [blank._replace(references=(i.name,), image=i) for i in finder.given.images]
+    labels = join_sheets(sheets, finder)
+    is_for_one = root.is_file() and len(labels.images) == 1
+    unlabelled = () if is_for_one else _unlabelled(labels, finder)
+    return LabelSet(labels, chosen.NAME, tuple(dict.fromkeys(s.file for s in sheets)), unlabelled)
 
 
 def _without_reviewed(files: list[Path]) -> list[Path]:

@@ -4,6 +4,8 @@ import atexit
 import shutil
 import zipfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
 
@@ -11,8 +13,18 @@ from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
 
 
-def unpacked(archive: Path) -> Path:
-    """A folder of its files. It lasts as long as the process, because images may be among them."""
+@contextmanager
+def unpacked(archive: Path) -> Iterator[Path]:
+    """A folder of its files. Errors name them by their place in the zip."""
+    folder = _unpack(archive)
+    try:
+        yield folder
+    except RarebirdError as error:
+        raise RarebirdError(str(error).replace(str(folder), str(archive))) from error
+
+
+def _unpack(archive: Path) -> Path:
+    """The folder lasts as long as the process, because images may be among its files."""
     try:
         with zipfile.ZipFile(archive) as opened:
             size = sum(each.file_size for each in opened.infolist())

@@ -118,7 +118,9 @@ def to_text(labels: Labels, sizes: Mapping[str, tuple[int, int]]) -> str:
 
 def _label(annotation: _Annotation, name: str) -> Label:
     attributes = annotation.attributes or {}
-    difficult = bool(annotation.iscrowd) or is_true(attributes.get("difficult"))
+    # CVAT, which shows in `occluded`, calls every mask a crowd.
+    is_crowd = bool(annotation.iscrowd) and "occluded" not in attributes
+    difficult = is_crowd or is_true(attributes.get("difficult"))
     # The polygons of one annotation are the parts of one object. A mask has only its bbox.
     parts = annotation.segmentation if isinstance(annotation.segmentation, list) else []
     if points := [v for part in parts for v in (part if isinstance(part, list) else [part])]:

@@ -51,6 +51,7 @@ class _Result(Record, extra="allow"):
 
 
 class _Annotation(Record):
+    id: int = 0
     result: list[_Result] = []
     was_cancelled: bool = False
     ground_truth: bool = False
@@ -58,6 +59,8 @@ class _Annotation(Record):
 
 class _Task(Record, extra="allow"):
     data: dict[str, Any] | None = None
+    annotation_id: int | None = 0
+    """In JSON-MIN, where it is null if nobody has done the task."""
     annotations: list[_Annotation] = Field(
         [], validation_alias=AliasChoices("annotations", "completions")
     )
@@ -73,18 +76,26 @@ def recognises(file: Path) -> bool:
 def read(file: Path) -> Iterator[Sheet]:
     saved = read_json(file)
     tasks = checked(saved if isinstance(saved, list) else [saved], _TASKS, file)
-    # JSON-MIN has a row for each annotation, of which the last is kept.
+    # JSON-MIN has a row for each annotation, with the newest first. That one is kept.
+    tasks.sort(key=lambda task: task.annotation_id or 0)
     done = {_image(task, file): drawn for task in tasks if (drawn := _drawn(task)) is not None}
     for image, drawn in done.items():
         shaped = [each for each in drawn if each.keys() & {"points", "height", "radiusX"}]
+        if len({str((each.get("to_name"), each.get("item_index", 0))) for each in shaped}) > 1:
+            raise RarebirdError(
+                f"In {file}, the task of {image} has boxes on several images. Give each a task."
+            )
         regions = checked(shaped, _REGIONS, f"{file}, {image}")
         rows = parse_rows(f"{file}, {image}", enumerate(regions, start=1), _parse, "region")
         sizes = (stated_size(each.original_width, each.original_height) for each in regions)
-        yield Sheet(file, (image,), list(rows), next(sizes, None), len(drawn) - len(shaped))
+        skipped = len(drawn) - len(shaped)
+        yield Sheet(file, (image,), list(rows), next(sizes, None), skipped, was_in_shares=True)
 
 
 def _drawn(task: _Task) -> list[dict[str, Any]] | None:
     """Its regions, flat as JSON-MIN has them; None if nobody has done the task."""
+    if task.annotation_id is None:
+        return None
     if task.data is None:
         lists = (each for each in (task.model_extra or {}).values() if isinstance(each, list))
         parts = [part for each in lists for part in each if isinstance(part, dict)]
@@ -94,7 +105,8 @@ def _drawn(task: _Task) -> list[dict[str, Any]] | None:
         return None
     # Several annotations are opinions on the same objects. A region's class may be a result apart.
     regions: dict[object, dict[str, Any]] = {}
-    for number, part in enumerate(max(reversed(done), key=lambda each: each.ground_truth).result):
+    best = max(reversed(done), key=lambda each: (each.ground_truth, each.id))
+    for number, part in enumerate(best.result):
         regions.setdefault(part.id or number, {}).update((part.model_extra or {}) | part.value)
     return [each for each in regions.values() if each.keys() & {"x", "points", "rle"}]
 

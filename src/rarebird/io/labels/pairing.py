@@ -14,7 +14,7 @@ from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
 from rarebird.io.labels.nearby import ImageFinder
 from rarebird.io.rasters.dataset import turn_of_photo
-from rarebird.io.rasters.finding import without_suffix
+from rarebird.io.rasters.finding import is_image, without_suffix
 from rarebird.io.rasters.raster import read_scene
 from rarebird.io.sheet import Sheet
 
@@ -86,8 +86,28 @@ def _in_pixels(sheet: Sheet) -> Sheet:
         return _mapped(sheet, np.diag([scene.width, scene.height]), (0, 0))
     is_photo = isinstance(sheet.image, Path) and sheet.image.suffix.lower() in (".jpg", ".jpeg")
     if sheet.size and is_photo and isinstance(sheet.image, Path):
-        return _as_shown(sheet, sheet.image, sheet.size)
-    return sheet
+        sheet = _as_shown(sheet, sheet.image, sheet.size)
+    return _resized(sheet)
+
+
+def _resized(sheet: Sheet) -> Sheet:
+    """People label a small copy of a scene. Under its own name, the size may just be stale."""
+    if not (sheet.image and sheet.size and sheet.rows):
+        return sheet
+    endings = {path.suffix.lower() for path in map(Path, sheet.references) if is_image(path)}
+    is_copy = endings and Path(sheet.image.name).suffix.lower() not in endings
+    if not (is_copy or sheet.was_in_shares):
+        return sheet
+    try:
+        scene = read_scene(sheet.image, sheet.image.name)
+    except RarebirdError:  # it is reported by the verbs that need its pixels
+        return sheet
+    size = scene.width, scene.height
+    zoom = np.divide(size, sheet.size)
+    if size == sheet.size or abs(zoom[0] / zoom[1] - 1) > 1 / min(*size, *sheet.size):
+        return sheet
+    log.info("%s was labelled at %d × %d px, so its boxes are resized.", scene.name, *sheet.size)
+    return _mapped(sheet, np.diag(zoom), (0, 0))._replace(size=size)
 
 
 def _as_shown(sheet: Sheet, photo: Path, stated: tuple[int, int]) -> Sheet:

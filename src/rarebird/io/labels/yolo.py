@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
@@ -15,8 +15,10 @@ from pydantic import TypeAdapter
 from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
+from rarebird.io.folders import visible_files
 from rarebird.io.markup import Record, checked
-from rarebird.io.sheet import Sheet, class_name, polygon, turned
+from rarebird.io.rasters.finding import without_suffix
+from rarebird.io.sheet import Sheet, class_name, forward_slashes, polygon, turned
 from rarebird.io.text import head, numbered_lines, numbers, parse_rows, read_text
 
 log = logging.getLogger(__name__)
@@ -67,18 +69,14 @@ class Yolo:
         yield Sheet(file, (file.stem,), rows, in_fractions=True, is_detected=is_detected)
 
 
-def label_folders(file: Path) -> list[Path]:
-    """Those of the splits that a YAML file lists; if none is there, its own folder."""
+def label_files(file: Path) -> list[Path]:
+    """Those of the splits that a YAML file lists; if none is there, all in its own folder."""
     settings = _settings(file)
     # Roboflow writes `../train/images` for a folder that lies beside the file.
     splits = [*settings.splits, *(each.removeprefix("../") for each in settings.splits)]
-    for root in filter(Path.is_dir, [file.parent / settings.path, file.parent]):
-        places = (root / re.sub(r"\bimages\b", "labels", each) for each in splits)
-        if folders := [each.resolve() for each in places if each.is_dir()]:
-            return folders
-        if root != file.parent:
-            return [root]
-    return [file.parent]
+    root = next(filter(Path.is_dir, [file.parent / settings.path, file.parent]))
+    found = {label for split in splits for label in _labels_of(root, split)}
+    return sorted(found or visible_files(root))
 
 
 def recognises(file: Path) -> bool:
@@ -105,6 +103,21 @@ def to_text(labels: Labels, classes: Sequence[str], size: tuple[int, int]) -> st
 
 def names_text(classes: Sequence[str]) -> str:
     return yaml.safe_dump({"names": dict(enumerate(classes))}, allow_unicode=True)
+
+
+def _labels_of(root: Path, split: str) -> Iterable[Path]:
+    """A split is a folder of images, or a file that lists them."""
+    if (listing := root / split).is_file():
+        images = (line for _, line in numbered_lines(listing))
+        files = (listing.parent / f"{without_suffix(_in_labels(image))}.txt" for image in images)
+        return (file.resolve() for file in files if file.is_file())
+    folder = root / _in_labels(split)
+    return visible_files(folder.resolve()) if folder.is_dir() else ()
+
+
+def _in_labels(path: str) -> str:
+    """Only the last folder `images` has its twin in `labels`."""
+    return re.sub(r"^(.*/)?images(?=/|$)", r"\1labels", forward_slashes(path))
 
 
 def _parse(settings: _Settings, line: str) -> Label:
