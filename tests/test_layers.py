@@ -11,7 +11,7 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from helpers import detections, random_boxes, write_text
+from helpers import detections, random_boxes, write_layer, write_text
 
 from rarebird import RarebirdError
 from rarebird.core.boxes import to_corners
@@ -148,6 +148,25 @@ def test_a_geopackage_with_other_work_is_not_replaced(tmp_path):
     with pytest.raises(RarebirdError, match="erase"):
         write(detections([SHIP], [UTM]), other)
     assert other.read_text() == "mine"
+
+
+def test_corrections_to_a_geopackage_outlive_the_next_search(tmp_path):
+    path, drawn = tmp_path / "found.gpkg", shapely.to_wkb([shapely.box(0, 0, 9, 9)])
+    how = {"layer": "detections", "geometry_type": "Polygon", "crs": "EPSG:32631", "append": True}
+    for added in (1, 0, 2, 0):
+        write(detections([SHIP], [UTM]), path)
+        for _ in range(added):
+            pyogrio.raw.write(path, drawn, [], [], **how)
+    counts = {file.name: len(shapes(file)[1]) for file in tmp_path.iterdir()}
+    assert counts == {"found.gpkg": 1, "found.edited-1.gpkg": 2, "found.edited-2.gpkg": 3}
+
+
+def test_a_geojson_layer_of_the_users_is_not_replaced(tmp_path):
+    path = write_layer(tmp_path / "ships.geojson", [shapely.box(0, 0, 9, 9)], label=["ship"])
+    before = path.read_bytes()
+    with pytest.raises(RarebirdError, match="of your own"):
+        write(detections([SHIP], [UTM]), path)
+    assert path.read_bytes() == before
 
 
 @pytest.mark.parametrize("name", ["v2!b.geojson", "a;b.gpkg", "wow!/a?b#c.gpkg"])

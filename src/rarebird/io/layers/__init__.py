@@ -5,7 +5,7 @@ from pathlib import Path
 
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
-from rarebird.io.layers import table, task1, vector
+from rarebird.io.layers import earlier, table, task1, vector
 from rarebird.io.layers.columns import DETECTIONS, Layer
 from rarebird.io.output import check_writable
 
@@ -26,7 +26,9 @@ def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota
     if dota:
         task1.check_replaceable(path, classes, images)
     elif suffix == ".gpkg":
-        vector.check_geopackage_writable(path, DETECTIONS)
+        earlier.check_geopackage_writable(path, DETECTIONS)
+    elif suffix == ".geojson":
+        earlier.check_geojson_writable(path)
 
 
 def write_detections(found: Detections, path: Path, dota: bool = False) -> None:

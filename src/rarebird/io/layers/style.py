@@ -21,8 +21,8 @@ _REGISTER = """
 _DELETE = "DELETE FROM layer_styles WHERE f_table_name = :layer AND styleName = :style"
 _INSERT = """
     INSERT INTO layer_styles (f_table_catalog, f_table_schema, f_table_name, f_geometry_column,
-        styleName, styleQML, styleSLD, description, owner, useAsDefault)
-    VALUES ('', '', :layer, 'geom', :style, :qml, '', '', '',
+        styleName, styleQML, styleSLD, description, owner, update_time, useAsDefault)
+    VALUES ('', '', :layer, 'geom', :style, :qml, '', '', '', strftime('%Y-%m-%dT%H:%M:%fZ', 'now'),
         NOT EXISTS (SELECT 1 FROM layer_styles WHERE f_table_name = :layer AND useAsDefault))"""
 
 
@@ -31,6 +31,14 @@ def add_style(file: sqlite3.Connection, layer: str, classes: Sequence[str]) -> N
     values = {"layer": layer, "style": _STYLE, "qml": _qml(classes)}
     for statement in (_CREATE, _REGISTER, _DELETE, _INSERT):
         file.execute(statement, values)
+
+
+def styled_at(file: sqlite3.Connection, layer: str) -> str:
+    """When `add_style` last ran, in the form of a GeoPackage's times; blank if it never did."""
+    if not file.execute("SELECT 1 FROM sqlite_master WHERE name = 'layer_styles'").fetchone():
+        return ""
+    query = "SELECT max(update_time) FROM layer_styles WHERE f_table_name = ? AND styleName = ?"
+    return file.execute(query, [layer, _STYLE]).fetchone()[0] or ""
 
 
 def _qml(classes: Sequence[str]) -> str:

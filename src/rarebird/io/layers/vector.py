@@ -14,10 +14,14 @@ import shapely
 from pyproj import CRS
 
 from rarebird.core.arrays import Floats, Shapes
-from rarebird.core.errors import RarebirdError
 from rarebird.core.location import LON_LAT, is_in_degrees, near_longitude
 from rarebird.core.scene import Scene
-from rarebird.io.layers.columns import CORNERS, REVIEW_LAYERS, Columns, Layer
+from rarebird.io.layers.columns import Columns, Layer
+from rarebird.io.layers.earlier import (
+    check_geojson_writable,
+    check_geopackage_writable,
+    keep_if_edited,
+)
 from rarebird.io.layers.features import plainly_named
 from rarebird.io.layers.style import add_style
 from rarebird.io.output import replacing
@@ -33,7 +37,7 @@ def write_geopackage(layer: Layer, path: Path) -> None:
     check_geopackage_writable(path, layer.name)
     crs = shared_crs(layer.scenes.values())
     with replacing(path) as scratch:
-        if path.exists() and path.stat().st_size:
+        if is_there := path.exists() and path.stat().st_size:
             shutil.copyfile(path, scratch)
         polygons = _polygons(layer, crs)
         write_features(scratch, layer.name, polygons, layer.columns(), driver="GPKG", crs=crs)
@@ -41,6 +45,8 @@ def write_geopackage(layer: Layer, path: Path) -> None:
             with closing(sqlite3.connect(scratch)) as file, file:
                 _check_whole(file, layer)
                 add_style(file, layer.name, layer.classes)
+            if is_there:
+                keep_if_edited(path, layer.name)
         except sqlite3.Error as error:
             raise OSError(str(error)) from error
 
@@ -63,6 +69,7 @@ def on_map(scene: Scene, corners: Floats, crs: str | None) -> Shapes:
 
 
 def write_geojson(layer: Layer, path: Path) -> None:
+    check_geojson_writable(path)
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "8"}
     with replacing(path) as scratch:
         polygons = _polygons(layer, LON_LAT)
@@ -72,30 +79,6 @@ def write_geojson(layer: Layer, path: Path) -> None:
             file.seek(max(0, file.seek(0, os.SEEK_END) - 16))
             if not file.read().replace(b"\r", b"").endswith(b"\n]\n}\n"):
                 raise OSError("the file was cut off, as by a full disk")
-
-
-def check_geopackage_writable(path: Path, layer: str) -> None:
-    if not path.exists() or not path.stat().st_size:
-        return
-    # SQLite would replay the old file's log into the new one.
-    if Path(f"{path}-wal").exists():
-        raise RarebirdError(f"{path} is open in another program. Close it there, or change -o.")
-    try:
-        with closing(sqlite3.connect(f"{path.absolute().as_uri()}?immutable=1", uri=True)) as file:
-            tables = {name for (name,) in file.execute("SELECT table_name FROM gpkg_contents")}
-            columns = {
-                name for (name,) in file.execute("SELECT name FROM pragma_table_info(?)", [layer])
-            }
-    except sqlite3.DatabaseError as error:
-        raise RarebirdError(
-            f"{path} is not a whole GeoPackage, and writing would erase it. Change -o."
-        ) from error
-    if tables >= set(REVIEW_LAYERS):  # `review` may have it open, and would go on in the old file
-        raise RarebirdError(f"{path} holds the labels of `rarebird review`. Change -o.")
-    if columns and not columns >= set(CORNERS):
-        raise RarebirdError(
-            f"{path} has a layer {layer!r} of your own, which would be lost. Change -o."
-        )
 
 
 def _polygons(layer: Layer, crs: str | None) -> Shapes:
