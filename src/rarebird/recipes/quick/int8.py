@@ -16,6 +16,7 @@ from torch import Tensor
 from rarebird.core.errors import RarebirdError
 from rarebird.core.runtime import cores, open_graph
 from rarebird.core.version import __version__
+from rarebird.inference.graph import refuse_telemetry
 from rarebird.io.output import staging
 from rarebird.models.dinov2 import PATCH, Dinov2, Windows
 from rarebird.models.graphs import quiet, to_graph
@@ -31,6 +32,7 @@ _IN_FLOAT = ((0, "expand"), (0, "reduce"), (2, "reduce"))
 
 def in_int8(backbone: Dinov2) -> Windows:
     """Each window is run alone, because its activations choose their own scale."""
+    refuse_telemetry()
     session, pool = open_graph(_graph(backbone)), ThreadPoolExecutor(cores())
 
     def features(window: Tensor) -> Tensor:
