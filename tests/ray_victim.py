@@ -1,4 +1,4 @@
-"""A detector for Ray's workers. On the head it is killed once; elsewhere, with its node."""
+"""Detectors for Ray's workers."""
 
 import os
 import signal
@@ -12,6 +12,8 @@ from helpers import BrightBlobs
 
 @dataclass
 class Doomed(BrightBlobs):
+    """On the head it is killed once; elsewhere, with its node."""
+
     notes: str = ""
 
     def predict(self, *arguments):
@@ -26,6 +28,19 @@ class Doomed(BrightBlobs):
             note.touch()
             for process in [_raylet()] * is_doomed + [os.getpid()]:
                 os.kill(process, signal.SIGKILL)
+        return super().predict(*arguments)
+
+
+class Fatal(BrightBlobs):
+    def predict(self, *arguments):
+        os.kill(os.getpid(), signal.SIGKILL)
+
+
+class OnLoopback(BrightBlobs):
+    def predict(self, *arguments):
+        import ray
+
+        assert [node["NodeManagerAddress"] for node in ray.nodes()] == ["127.0.0.1"]
         return super().predict(*arguments)
 
 

@@ -1,5 +1,6 @@
 """A real cluster on loopback: a head and a second node, of one core each."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +19,15 @@ import sys
 from helpers import BlobModel
 from ray_victim import Doomed
 BlobModel(Doomed(notes=sys.argv[4])).detect(sys.argv[1], sys.argv[2], ray=sys.argv[3])
+"""
+TWO_JOBS = """
+import sys, pytest, ray, rarebird.inference.cluster
+from helpers import BlobModel
+from ray_victim import Fatal, OnLoopback
+rarebird.inference.cluster._RETRIES = 1
+with pytest.raises(rarebird.RarebirdError, match="The Ray job failed"):
+    BlobModel(Fatal()).detect(sys.argv[1], ray="local")
+assert len(BlobModel(OnLoopback()).detect(sys.argv[1], ray="local")) == 1
 """
 
 
@@ -54,6 +64,12 @@ def test_two_nodes_find_what_one_process_does_though_a_worker_and_a_node_are_kil
     assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "alone.csv").read_bytes()
     assert len(list(notes.glob("killed-*"))) == 2
     assert len(list(notes.glob("node-*"))) == 2
+
+
+def test_a_tile_that_kills_every_worker_ends_the_job_and_the_next_job_runs(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(TESTS), prepend=os.pathsep)
+    image = write_image(tmp_path / "a.tif", paint((300, 200), [(150, 100, 60, 20, 0)]))
+    subprocess.run([sys.executable, "-c", TWO_JOBS, image], check=True, timeout=300)
 
 
 def test_local_with_a_real_model(model_folder, site, tmp_path):

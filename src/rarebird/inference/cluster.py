@@ -13,6 +13,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import cache
+from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
@@ -28,6 +29,7 @@ Setup = Callable[[], tuple[Detector, int]]
 _MOST_TILES_A_TASK = 16
 _TASKS_A_WORKER = 4
 _CONNECT_SECONDS = 10
+_RETRIES = 10  # Ray Data would start a worker for ever on a tile that kills it
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
@@ -65,6 +67,7 @@ def search_on_ray(
             _Worker,
             fn_constructor_args=(ray.put(setup), environment),
             compute=pool,
+            max_task_retries=_RETRIES,
             num_cpus=1,
             num_gpus=min(gpus, 1),
         )
@@ -114,6 +117,7 @@ def _connected(address: str) -> Iterator[tuple[Any, dict[str, str | None]]]:
             _set(before)
             yield ray, {}
             return
+        _reread_settings()
         options: dict[str, Any] = {"include_dashboard": False} if is_local else {}
         try:
             if address not in ("local", "auto"):  # Ray itself would keep trying for minutes
@@ -130,8 +134,20 @@ def _connected(address: str) -> Iterator[tuple[Any, dict[str, str | None]]]:
             yield ray, {name: before[name] for name in _NO_REQUESTS if is_local}
         finally:
             ray.shutdown()
+            _set(before)
+            _reread_settings()
     finally:
         _set(before)
+
+
+def _reread_settings() -> None:
+    """Ray keeps the first token that it reads, and the other settings from when it is imported."""
+    core, constants = map(import_module, ("ray._raylet", "ray._private.ray_constants"))
+    core.Config.initialize("")
+    core.AuthenticationTokenLoader.instance().reset_cache()
+    constants.ENABLE_RAY_CLUSTER = constants.env_bool(  # type: ignore[attr-defined]
+        constants.ENABLE_RAY_CLUSTERS_ENV_VAR, not constants.IS_WINDOWS_OR_OSX
+    )
 
 
 def _private() -> dict[str, str]:
