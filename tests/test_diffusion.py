@@ -109,6 +109,17 @@ def test_diffusers_loads_an_adapter_and_samples_the_same_chip(tiny_bases, tmp_pa
     np.testing.assert_allclose(ours, expected * 255, atol=0.1)
 
 
+def test_a_base_that_is_stored_in_half_precision_runs(tiny_bases, tmp_path):
+    stored = diffusers.StableDiffusionPipeline.from_pretrained(tiny_bases / "sd")
+    stored.to(dtype=torch.float16).save_pretrained(tmp_path)
+    latents, time = torch.ones(1, 4, 4, 4), torch.tensor([500])
+    half, full = (
+        base.noise_in(latents, time, base.condition(["a ship"]))
+        for base in (load_base(str(each), CPU) for each in (tmp_path, tiny_bases / "sd"))
+    )
+    torch.testing.assert_close(half, full, atol=0.02, rtol=0)
+
+
 def test_the_published_configs_fit(tmp_path):
     meta = torch.device("meta")
     with meta:

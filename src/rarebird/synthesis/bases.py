@@ -113,6 +113,7 @@ class StableDiffusion(Base):
 
     def __init__(self, pipeline: Any, device: torch.device) -> None:
         super().__init__(pipeline.unet, pipeline.scheduler, device)
+        pipeline.text_encoder.float()  # transformers keeps the stored type, and diffusers doesn't
         self._pipeline, self.shrink = pipeline.to(device), pipeline.vae_scale_factor
 
     @torch.no_grad()
