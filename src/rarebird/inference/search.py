@@ -48,14 +48,16 @@ class Search:
         passes = [self._passes(raster, zoom) for raster, zoom in images]
         wanted = {this: self._first_tiles(this) for its in passes for this in its}
         failures = self._search(wanted, searcher, journal)
-        while self.areas and (more := self._further_tiles(wanted, journal)):
+        merged = {this: self._merge(this, wanted[this], journal) for this in wanted}
+        while more := self._further_tiles(wanted, merged):
             failures |= self._search(more, searcher, journal)
             wanted |= {this: np.union1d(wanted[this], more[this]) for this in more}
+            merged |= {this: self._merge(this, wanted[this], journal) for this in more}
 
         passes = [its for its in passes if its[0].raster.scene.name not in failures]
         parts = [Detections.empty(self.detector.classes)]
         for scene_id, its in enumerate(passes):
-            found = Detections.join([self._merge(this, wanted[this], journal) for this in its])
+            found = Detections.join([merged.pop(this) for this in its])
             max_iou = duplicate_iou(self.detector.upright)
             found = found[suppress(found.boxes, found.scores, found.class_ids, max_iou)]
             parts.append(replace(found, scene_ids=np.full(len(found), scene_id)))
@@ -105,12 +107,12 @@ class Search:
         inside = windows.clip(0, this.raster.size(this.scale) * 2) / this.scale
         return np.unique(self.areas.meeting(this.raster.scene, upright_corners(inside))[0])
 
-    def _further_tiles(self, wanted: Wanted, journal: Journal) -> Wanted:
+    def _further_tiles(self, wanted: Wanted, merged: Mapping[Pass, Detections]) -> Wanted:
         """Those that finds in the areas reach into, so that a long object is seen whole."""
         more = {}
         for this, numbers in wanted.items():
-            corners = self._merge(this, numbers, journal).corners
-            if self.areas and len(corners):
+            if self.areas and len(merged[this]):
+                corners = merged[this].corners
                 touching = corners[self.areas.meeting(this.raster.scene, corners)[0]] * this.scale
                 reached = neighbours(touching, upright_corners(self._grid(this).windows))[1]
                 more[this] = np.setdiff1d(reached, numbers)

@@ -2,8 +2,8 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
 
@@ -133,8 +133,10 @@ def write_model(folder: Path, card: Card | ChipCard, weights: Mapping[str, NDArr
 
 
 def is_classifier(folder: Path) -> bool:
-    card = folder / CARD_FILE
-    return card.is_file() and re.search(rb'"recipe":\s*"classify"', card.read_bytes()) is not None
+    """False for a damaged card, which is reported when it is read."""
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        return json.loads((folder / CARD_FILE).read_bytes())["recipe"] == "classify"
+    return False
 
 
 def read_model(folder: Path) -> Stored:
