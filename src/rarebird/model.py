@@ -18,9 +18,10 @@ from rarebird.core.cache import LearningCache
 from rarebird.core.detections import Detections, SkippedImages
 from rarebird.core.detector import Detector
 from rarebird.core.errors import RarebirdError, require
+from rarebird.core.extras import has_extra
 from rarebird.core.polygons import Areas
 from rarebird.core.reading import Reading, Values
-from rarebird.core.runtime import Runtime, has_onnx
+from rarebird.core.runtime import Runtime, can_run_graphs
 from rarebird.core.version import __version__
 from rarebird.inference.cluster import check_ray, search_on_ray
 from rarebird.inference.graph import GraphDetector
@@ -168,7 +169,7 @@ class Model:
             is_on_cpu = device is None and isinstance(detector, GraphDetector)
             setup = partial(self._worker, device, runtime)
             searcher = partial(search_on_ray, ray, setup, device != "cpu" and not is_on_cpu)
-        identity = f"{self._digest} {runtime} {has_onnx()}" if output else ""
+        identity = f"{self._digest} {runtime} {can_run_graphs()}" if output else ""
         with open_journal(output) as journal:
             return Search(detector, thresholds, identity, areas, within).run(
                 images, searcher, journal
@@ -189,7 +190,8 @@ class Model:
 
     def _new_worker(self, device: str | None, runtime: Runtime) -> tuple[Detector, int]:
         card = self.card
-        if runtime != "torch" and GRAPH in self._weights and device in (None, "cpu") and has_onnx():
+        may_use_graph = runtime != "torch" and device in (None, "cpu") and can_run_graphs()
+        if may_use_graph and GRAPH in self._weights:
             graph = self._weights[GRAPH].tobytes()
             student = GraphDetector(graph, self.classes, card.levels, card.upright)
             return student, student.batch
@@ -197,7 +199,7 @@ class Model:
         detector.cache = self.cache
         if detector.device.type != "cpu":
             return detector, max(1, _GPU_PIXELS // max(level.tile for level in card.levels) ** 2)
-        if runtime == "fastest" and has_onnx(to_export=True):
+        if runtime == "fastest" and has_extra("onnx"):
             detector.hasten()
         return detector, 1
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, get_args
 from rarebird.api.learning import Effort, check_learning
 from rarebird.core.address import AnyPath, optional_path
 from rarebird.core.errors import require
+from rarebird.core.extras import require_extra
 from rarebird.recipes.fomc.options import FomcOptions, Size
 
 if TYPE_CHECKING:
@@ -51,13 +52,15 @@ def reproduce(
         backbone: A folder with the ResNet's weights, in place of the download.
         dinov2: Likewise, for the quick recipe's row.
     """
-    from rarebird.experiments.reproduce import Request, reproduce
-
+    require_extra("reproduce", "reproduce")
     names = get_args(Benchmark)
     require(benchmark in names, "The benchmark", benchmark, " or ".join(names))
     require(all(each > 0 for each in shots or ()), "--shots", shots, "1 or more")
     for seed in seeds or [0]:
         check_learning(None, effort, seed)
     options = FomcOptions(size=size, steps=steps, dinov2=optional_path(dinov2))
+
+    from rarebird.experiments.reproduce import Request, reproduce
+
     request = Request(benchmark, tables, shots, seeds, effort, options, optional_path(backbone))
     return reproduce(request, Path(data), Path(output), device, dry_run)

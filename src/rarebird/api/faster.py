@@ -10,8 +10,8 @@ from rarebird.api.learning import Effort, check_learning, is_same_folder
 from rarebird.api.models import loaded
 from rarebird.core.address import AnyPath, optional_path
 from rarebird.core.errors import RarebirdError, require
+from rarebird.core.extras import require_extra
 from rarebird.core.reading import Reading, Values
-from rarebird.core.runtime import check_onnx
 
 if TYPE_CHECKING:
     from rarebird.inference.images import Images
@@ -36,7 +36,7 @@ def distill(
     """
     from rarebird.inference.images import named_sources, prepare, reading_for
 
-    check_onnx("distill")
+    require_extra("onnx", "distill")
     check_learning(output, effort, seed)
     teacher = loaded(model)
     if teacher.origin and is_same_folder(teacher.origin, output):
@@ -67,7 +67,7 @@ def export(model: Model | AnyPath, output: AnyPath) -> None:
     """Write a model's search of one tile as an ONNX file, with all that its user must know."""
     from rarebird.io.output import check_writable, replacing
 
-    check_onnx("export")
+    require_extra("onnx", "export")
     require(Path(output).suffix.lower() == ".onnx", "-o", str(output), "a .onnx file")
     check_writable(Path(output))
     source = loaded(model)

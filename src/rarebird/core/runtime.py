@@ -4,18 +4,12 @@ import os
 from importlib.util import find_spec
 from typing import Any, Literal
 
-from rarebird.core.errors import RarebirdError
-
 Runtime = Literal["fastest", "torch"]
 
 
-def has_onnx(*, to_export: bool = False) -> bool:
-    return all(map(find_spec, ["onnxruntime", *(["onnx", "onnxscript"] * to_export)]))
-
-
-def check_onnx(verb: str) -> None:
-    if not has_onnx(to_export=True):
-        raise RarebirdError(f"{verb} needs an extra. Run: pip install 'rarebird[onnx]'")
+def can_run_graphs() -> bool:
+    """Making one needs the rest of the extra too."""
+    return find_spec("onnxruntime") is not None
 
 
 def open_graph(graph: bytes) -> Any:

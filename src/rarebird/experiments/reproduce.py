@@ -3,16 +3,16 @@
 import logging
 from collections.abc import Sequence
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 
-from rarebird.core.errors import RarebirdError
 from rarebird.experiments.bench import Bench
 from rarebird.experiments.cost import Cost, estimate
+from rarebird.experiments.figures import draw_figures
 from rarebird.experiments.halves import read_halves
 from rarebird.experiments.printed import BASE, NOVEL
 from rarebird.experiments.protocols import PROTOCOLS
+from rarebird.experiments.report import measured, write_report
 from rarebird.experiments.tables import choose_tables, runs_for
 from rarebird.models.device import choose_device
 from rarebird.recipes.fomc.options import FomcOptions
@@ -45,11 +45,6 @@ class Reproduction(NamedTuple):
 def reproduce(
     request: Request, data: Path, output: Path, device: str | None, dry_run: bool
 ) -> Reproduction:
-    if not (find_spec("matplotlib") and find_spec("sklearn")):
-        raise RarebirdError("reproduce needs an extra. Run: pip install 'rarebird[reproduce]'")
-    from rarebird.experiments.figures import draw_figures
-    from rarebird.experiments.report import measured, write_report
-
     team = Team(choose_device(device))
     options = replace(request.options, size=choose_size(request.options, None, team.device))
     default = "all" if options.size == "paper" else "ablation"

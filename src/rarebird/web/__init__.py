@@ -2,12 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import closing, suppress
-from importlib.util import find_spec
 from pathlib import Path
 
 from rarebird.api.learning import Effort, check_learning
 from rarebird.core.address import AnyPath, optional_path
-from rarebird.core.errors import RarebirdError, require
+from rarebird.core.errors import require
+from rarebird.core.extras import require_extra
 from rarebird.core.reading import Reading, Values
 
 
@@ -40,8 +40,7 @@ def review(
 
     The other arguments are those of `learn`.
     """
-    if not (find_spec("fastapi") and find_spec("uvicorn")):
-        raise RarebirdError("review needs an extra. Run: pip install 'rarebird[web]'")
+    require_extra("web", "review")
     from rarebird.io.model_folder import read_model
     from rarebird.web.album import Album
     from rarebird.web.desk import Desk
