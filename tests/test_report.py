@@ -12,6 +12,7 @@ from PIL import Image
 import rarebird
 from rarebird import RarebirdError
 from rarebird.core.scene import Scene
+from rarebird.evaluation.matching import match
 from rarebird.evaluation.mistakes import worst_mistakes
 from rarebird.io.labels import read_labels
 
@@ -45,7 +46,7 @@ def found():
 
 
 def test_each_mistake_says_what_went_wrong(truth, found):
-    misses, false_finds = worst_mistakes(read_labels(truth), found.to_labels(), NAME, 9)
+    misses, false_finds = worst_mistakes(match(read_labels(truth), found.to_labels()), NAME, 9)
     assert [each.reason for each in misses] == ["loose box, IoU 0.25", "not found"]
     assert [each.reason for each in false_finds] == [
         "0.74: a duplicate",

@@ -1,18 +1,13 @@
 """From shots to a `Model`, by any recipe."""
 
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import cast
 
 from rarebird.core.errors import RarebirdError
 from rarebird.core.version import __version__
 from rarebird.data.shots import Shots
 from rarebird.io.model_folder import Card, ClassCard, Stored
-from rarebird.io.rasters.raster import check_image
 from rarebird.model import Model
 from rarebird.models.weights import weights_of
 from rarebird.recipes.detector import TorchDetector
@@ -23,9 +18,7 @@ from rarebird.recipes.job import Job
 from rarebird.recipes.quick.adding import joined
 from rarebird.recipes.quick.detector import QuickDetector
 from rarebird.recipes.quick.learn import learn_quick
-from rarebird.training.team import Team
 
-_SCRATCH = ".training"
 _MOST_SHARPER = 4
 
 
@@ -46,7 +39,8 @@ def learn_model(
         del training["dinov2"]  # a path on this machine
     elif isinstance(base, Stored):
         old = cast(QuickDetector, Model(*base).detector(str(job.team.device)))
-        shots, known = _read_like(shots, base.card), {each.name: each for each in base.card.classes}
+        shots = _as_base_sees(shots, base.card)
+        known = {each.name: each for each in base.card.classes}
         new, thresholds = learn_quick(shots, job, old)
         pairs = zip(shots.classes, thresholds, strict=True)
         detector = joined(old, new, [known[n].threshold / t if n in known else 1 for n, t in pairs])
@@ -73,40 +67,21 @@ def learn_model(
     return model
 
 
-def _read_like(shots: Shots, base: Card) -> Shots:
-    """With the images as a search by the base would show them, since one search will serve both."""
+def _as_base_sees(shots: Shots, base: Card) -> Shots:
+    """At its resolution and with its reading, since one search will serve both."""
     old, new = base.resolution_m, shots.resolution
     if old and new and old > _MOST_SHARPER * new:
         raise RarebirdError(
             f"The base sees images at {old:.3g} m a pixel, which would lose the detail of these, "
             f"at {new:.3g} m. Learn a separate model, with no --base."
         )
-    reading, images = base.reading, shots.images
+    reading = base.reading
     if not reading.stretches and reading.bands == shots.reading.bands:
         reading = replace(reading, stretches=shots.reading.stretches)
-    elif reading.stretches:
-        asked = replace(shots.reading, values=shots.reading.learned_values)
-        asked = replace(asked, stretches=reading.stretches, learned_values=reading.learned_values)
-        images = tuple(
-            replace(each, raster=check_image(each.raster.source, each.scene.name, asked))
-            for each in images
-        )
-    return replace(shots, images=images, reading=reading, resolution=old)
+    return replace(shots, reading=reading, resolution=old)
 
 
 def _class_card(name: str, threshold: float, shots: int, old: ClassCard | None) -> ClassCard:
     if old:
         threshold, shots = old.threshold, shots + old.shots
     return ClassCard(name=name, threshold=threshold, shots=shots)
-
-
-@contextmanager
-def scratch_for(output: Path | None, team: Team) -> Iterator[Path]:
-    """A folder for checkpoints, which is kept if the work is stopped, so that it can resume."""
-    if output is None:
-        with TemporaryDirectory(prefix="rarebird-") as folder:
-            yield Path(folder)
-        return
-    yield output / _SCRATCH
-    team.accelerator.wait_for_everyone()
-    shutil.rmtree(output / _SCRATCH, ignore_errors=True)

@@ -120,7 +120,7 @@ def evaluate(
 ) -> ChipEvaluation:
     """F1 on chips in a folder for each class. `confusion` is a `.png` to draw that matrix in."""
     from rarebird.data.chips import read_examples
-    from rarebird.evaluation.confusion import draw_confusion
+    from rarebird.evaluation.confusion_picture import draw_confusion
     from rarebird.io.chips import find_chips
     from rarebird.io.picture import check_picture_output
 

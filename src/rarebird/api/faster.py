@@ -49,9 +49,8 @@ def distill(
         raise RarebirdError(reason)
 
     from rarebird.distilling import distill_model
-    from rarebird.learning import scratch_for
     from rarebird.models.device import choose_device
-    from rarebird.recipes.job import Job
+    from rarebird.recipes.job import Job, scratch_for
     from rarebird.training.team import Team
 
     if (team := Team(choose_device(device))).size > 1:

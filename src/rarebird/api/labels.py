@@ -103,9 +103,10 @@ def evaluate(
         values: Likewise.
     """
     from rarebird.core.detections import Detections
+    from rarebird.evaluation.matching import match
     from rarebird.evaluation.names import align_images, note_class_gaps
     from rarebird.evaluation.report import check_report_output, write_report
-    from rarebird.evaluation.scores import score
+    from rarebird.evaluation.scores import score_matches
     from rarebird.io.labels import read_detections
 
     reading = Reading.asked(bands, values)
@@ -117,11 +118,12 @@ def evaluate(
     else:
         found = read_detections(Path(detections), true.images)
     found = align_images(found, true)
-    evaluation = score(true, found, classes)
+    matches = match(true, found)
+    evaluation = score_matches(matches, classes)
     if classes is None:
         note_class_gaps(found, true)
     if report is not None:
-        write_report(evaluation, true, found, reading, Path(report))
+        write_report(evaluation, matches, reading, Path(report))
     return evaluation
 
 

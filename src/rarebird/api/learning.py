@@ -218,9 +218,9 @@ def _train(
     epochs: Epochs | None,
     cache: LearningCache | None = None,
 ) -> Model:
-    from rarebird.learning import learn_model, scratch_for
+    from rarebird.learning import learn_model
     from rarebird.models.device import choose_device
-    from rarebird.recipes.job import Job
+    from rarebird.recipes.job import Job, scratch_for
     from rarebird.training.team import Team
 
     team = Team(choose_device(device))

@@ -1,6 +1,5 @@
 """The verbs for chips. Their docstrings are the help."""
 
-import json as json_module
 import logging
 from collections import Counter
 from pathlib import Path
@@ -114,6 +113,6 @@ def evaluate(
     """
     result = api.classify.evaluate(model, chips, confusion=confusion, device=device)
     if json:
-        print(json_module.dumps(result.to_dict(), indent=2))
+        printing.as_json(result.to_dict())
     else:
         printing.chip_evaluation(result)

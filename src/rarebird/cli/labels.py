@@ -1,6 +1,5 @@
 """The verbs that read labels and run no network. Their docstrings are the help."""
 
-import json as json_module
 import logging
 from pathlib import Path
 
@@ -47,7 +46,7 @@ def evaluate(
         values=values,
     )
     if json:
-        print(json_module.dumps(evaluation.to_dict(), indent=2))
+        printing.as_json(evaluation.to_dict())
     else:
         printing.evaluation(evaluation)
     if report:
@@ -84,7 +83,7 @@ def check(
         values=values,
     )
     if json:
-        print(json_module.dumps(checkup.to_dict(), indent=2))
+        printing.as_json(checkup.to_dict())
     else:
         printing.checkup(checkup)
     if preview:

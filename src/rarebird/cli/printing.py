@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,10 @@ if TYPE_CHECKING:
     from rarebird.io.model_folder import Card, ChipCard
 
 _LISTED = 5
+
+
+def as_json(result: Mapping[str, object]) -> None:
+    print(json.dumps(result, indent=2))
 
 
 def counts(found: Detections) -> None:

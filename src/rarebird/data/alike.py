@@ -22,12 +22,14 @@ def read_alike(
 ) -> tuple[Reading, list[Raster]]:
     """From images with their boxes: what the model will record, and the images read that way.
 
-    The stretch is that of the middle image with boxes, or of the brightest.
+    Unless a stretch is asked for, it is that of the middle image with boxes, or of the brightest.
     """
     widest = max((raster.survey for raster, _ in images), key=lambda each: len(each.bands.names))
     by_number = any(map(str.isdecimal, widest.bands.names))
     band_count = widest.band_count if by_number else None
     reading = Reading(widest.bands.names, band_count, asked.values)
+    if asked.stretches:
+        reading = replace(reading, stretches=asked.stretches, learned_values=asked.learned_values)
     rasters = [
         raster
         if raster.survey.bands.names == reading.bands
@@ -41,7 +43,7 @@ def read_alike(
         and not (raster.survey.is_widened or raster.survey.bands.lacks)
         and len(boxes)
     ]
-    if deep:
+    if deep and not asked.stretches:
         # One image's own, since a blend of unlike ranges would suit none of them.
         sample = deep if by_brightest else deep[:_MOST_IMAGES]
         stretches = sorted((_showing_objects(*each) for each in sample), key=lambda s: s[0].white)

@@ -1,11 +1,12 @@
 """Which detections are right, by the rules of the DOTA devkit."""
 
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
 import shapely
 
-from rarebird.core.arrays import Floats, Indices, Mask, Shapes
+from rarebird.core.arrays import Floats, Indices, Shapes
 from rarebird.core.labels import Labels, rows_by_name
 from rarebird.core.overlap import neighbours, shared_areas
 
@@ -14,6 +15,33 @@ class Outcome(IntEnum):
     FALSE = 0
     TRUE = 1
     IGNORED = 2
+
+
+class Matches(NamedTuple):
+    """Detections by falling score, each with its `best_overlaps`."""
+
+    truth: Labels
+    found: Labels
+    targets: Indices
+    overlaps: Floats
+
+    def of_class(self, name: str) -> "Matches":
+        rows = self.found.class_names == name
+        return Matches(self.truth, self.found[rows], self.targets[rows], self.overlaps[rows])
+
+    def outcomes(self, least_iou: float) -> Indices:
+        """Each one's `Outcome`. The first to overlap a box by more takes it."""
+        outcomes = np.full(len(self.found), Outcome.FALSE, dtype=np.intp)
+        claims = np.flatnonzero(self.overlaps > least_iou)
+        outcomes[claims[np.unique(self.targets[claims], return_index=True)[1]]] = Outcome.TRUE
+        outcomes[claims[self.truth.difficult[self.targets[claims]]]] = Outcome.IGNORED
+        return outcomes
+
+
+def match(truth: Labels, found: Labels) -> Matches:
+    """Image names must agree."""
+    found = found[np.argsort(-found.scores, kind="stable")]
+    return Matches(truth, found, *best_overlaps(found, truth))
 
 
 def best_overlaps(found: Labels, truth: Labels) -> tuple[Indices, Floats]:
@@ -38,15 +66,6 @@ def best_overlaps(found: Labels, truth: Labels) -> tuple[Indices, Floats]:
     best = order[np.unique(mine[order], return_index=True)[1]]
     targets[mine[best]], overlaps[mine[best]] = theirs[best], iou[best]
     return targets, overlaps
-
-
-def judge(targets: Indices, close_enough: Mask, difficult: Mask) -> Indices:
-    """The `Outcome` of detections sorted by falling score. The first to reach a box takes it."""
-    outcomes = np.full(len(targets), Outcome.FALSE, dtype=np.intp)
-    claims = np.flatnonzero(close_enough)
-    outcomes[claims[np.unique(targets[claims], return_index=True)[1]]] = Outcome.TRUE
-    outcomes[claims[difficult[targets[claims]]]] = Outcome.IGNORED
-    return outcomes
 
 
 def _polygon_iou(first: Floats, second: Floats) -> Floats:

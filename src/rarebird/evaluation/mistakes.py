@@ -6,8 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rarebird.core.arrays import Floats
-from rarebird.core.labels import Labels
-from rarebird.evaluation.matching import Outcome, best_overlaps, judge
+from rarebird.evaluation.matching import Matches, Outcome, best_overlaps
 
 _NEAR = 0.1  # IoU
 
@@ -25,14 +24,12 @@ class Mistakes(NamedTuple):
     """The highest scores first."""
 
 
-def worst_mistakes(truth: Labels, found: Labels, name: str, count: int) -> Mistakes:
-    found = found[found.class_names == name]
-    found = found[np.argsort(-found.scores, kind="stable")]
-    targets, overlaps = best_overlaps(found, truth)
-    outcomes = judge(targets, overlaps > 0.5, truth.difficult)
+def worst_mistakes(matches: Matches, name: str, count: int) -> Mistakes:
+    """`matches` are those of the class `name`."""
+    (truth, found, targets, overlaps), outcomes = matches, matches.outcomes(0.5)
     hits, false = outcomes == Outcome.TRUE, np.flatnonzero(outcomes == Outcome.FALSE)[:count]
 
-    scores, nearest = np.full(len(truth), -np.inf), best_overlaps(truth, found)[1]
+    scores = np.full(len(truth), -np.inf)
     scores[targets[hits]] = found.scores[hits]
     # An object is as good as missed if a threshold that keeps it keeps more false finds than true.
     is_mostly_true = np.cumsum(hits) >= np.cumsum(outcomes == Outcome.FALSE)
@@ -40,8 +37,8 @@ def worst_mistakes(truth: Labels, found: Labels, name: str, count: int) -> Mista
     rows = np.flatnonzero((truth.class_names == name) & ~truth.difficult & (scores < usable))
     rows = rows[np.lexsort((-truth[rows].boxes[:, 2], scores[rows]))[:count]]
     misses = [
-        Mistake(truth.image_names[n], truth.corners[n], _why_missed(scores[n], nearest[n]))
-        for n in rows
+        Mistake(truth.image_names[n], truth.corners[n], _why_missed(scores[n], nearest))
+        for n, nearest in zip(rows, best_overlaps(truth[rows], found)[1], strict=True)
     ]
 
     as_one_class = replace(truth, class_names=np.full(len(truth), name, dtype=object))

@@ -15,8 +15,9 @@ from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Labels
 from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
+from rarebird.evaluation.matching import Matches
 from rarebird.evaluation.mistakes import Mistake, worst_mistakes
-from rarebird.evaluation.scores import Evaluation, curves
+from rarebird.evaluation.scores import Evaluation, curve
 from rarebird.io.crop import upright_crop
 from rarebird.io.output import check_writable, write_text
 from rarebird.io.rasters.finding import PICTURE_MARK
@@ -51,11 +52,8 @@ def check_report_output(path: Path) -> None:
         raise RarebirdError(f"{path} is not a report of rarebird's, so it stays. Change --report.")
 
 
-def write_report(
-    evaluation: Evaluation, truth: Labels, found: Labels, reading: Reading, path: Path
-) -> None:
-    pictures = _Pictures(truth, found, reading)
-    plotted = curves(truth, found, list(evaluation.classes))
+def write_report(evaluation: Evaluation, matches: Matches, reading: Reading, path: Path) -> None:
+    pictures = _Pictures(matches.truth, matches.found, reading)
     body = _tag(
         "body",
         _tag("h1", f"Mean AP50: {evaluation.map50:.3f}"),
@@ -69,12 +67,14 @@ def write_report(
         ),
     )
     for name in each_of("Drawing the report", list(evaluation.classes)):
-        misses, false_finds = worst_mistakes(truth, found, name, _PICTURES)
+        own = matches.of_class(name)
+        misses, false_finds = worst_mistakes(own, name, _PICTURES)
+        plot = _plot(*curve(own, evaluation.classes[name].truth, 0.5))
         rows = _tag("div")
         for title, its in (("Worst misses", misses), ("Worst false finds", false_finds)):
             figures = [pictures.figure(each, name) for each in its] or [_tag("p", "None.")]
             rows.extend([_tag("h3", title), _tag("div", *figures, **{"class": "row"})])
-        body.extend([_tag("h2", name), _tag("section", _plot(*plotted[name].at_50), rows)])
+        body.extend([_tag("h2", name), _tag("section", plot, rows)])
     head = _tag(
         "head",
         _tag("meta", charset="utf-8"),

@@ -3,22 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from rarebird.core.arrays import Floats, Indices
+from rarebird.core.arrays import Floats
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Labels
-from rarebird.evaluation.matching import Outcome, best_overlaps, judge
-
-
-class Curves(NamedTuple):
-    """Of one class: precision and recall after each find, from the highest score down."""
-
-    truth: int
-    at_50: tuple[Floats, Floats]
-    at_75: tuple[Floats, Floats]
+from rarebird.evaluation.matching import Matches, Outcome, match
 
 
 @dataclass(frozen=True)
@@ -59,39 +51,39 @@ class Evaluation:
 
 
 def score(truth: Labels, found: Labels, classes: str | Sequence[str] | None = None) -> Evaluation:
-    """Score each class that has a true box which is not difficult. Image names must agree."""
-    results = {}
-    for name, (total, (precision, recall), strict) in curves(truth, found, classes).items():
-        results[name] = ClassScores(
-            ap50=_eleven_point_ap(precision, recall),
-            ap50_all_points=_all_point_ap(precision, recall),
-            ap75=_eleven_point_ap(*strict),
-            precision=float(precision[-1]) if len(precision) else 0.0,
-            recall=float(recall.max(initial=0)),
-            count_error=(len(recall) - total) / total,
-            found=len(recall),
-            truth=total,
-        )
+    return score_matches(match(truth, found), classes)
+
+
+def score_matches(matches: Matches, classes: str | Sequence[str] | None) -> Evaluation:
+    """Score each class that has a true box which is not difficult."""
+    truth, results = matches.truth, {}
+    for name in truth.choose_classes(classes):
+        if total := int(((truth.class_names == name) & ~truth.difficult).sum()):
+            results[name] = _class_scores(matches.of_class(name), total)
     if not results:
         raise RarebirdError("The truth has no box to score: there is none, or all are difficult.")
     return Evaluation(results)
 
 
-def curves(truth: Labels, found: Labels, classes: str | Sequence[str] | None) -> dict[str, Curves]:
-    found = found[np.argsort(-found.scores, kind="stable")]
-    targets, overlaps = best_overlaps(found, truth)
-    outcomes = [judge(targets, overlaps > limit, truth.difficult) for limit in (0.5, 0.75)]
-    results = {}
-    for name in truth.choose_classes(classes):
-        if total := int(((truth.class_names == name) & ~truth.difficult).sum()):
-            rows = found.class_names == name
-            results[name] = Curves(total, *(_curve(each[rows], total) for each in outcomes))
-    return results
-
-
-def _curve(outcomes: Indices, total: int) -> tuple[Floats, Floats]:
+def curve(matches: Matches, total: int, least_iou: float) -> tuple[Floats, Floats]:
+    """Precision and recall after each find of one class, which has `total` true boxes."""
+    outcomes = matches.outcomes(least_iou)
     hits = np.cumsum(outcomes[outcomes != Outcome.IGNORED] == Outcome.TRUE)
     return hits / np.arange(1, len(hits) + 1), hits / total
+
+
+def _class_scores(matches: Matches, total: int) -> ClassScores:
+    precision, recall = curve(matches, total, 0.5)
+    return ClassScores(
+        ap50=_eleven_point_ap(precision, recall),
+        ap50_all_points=_all_point_ap(precision, recall),
+        ap75=_eleven_point_ap(*curve(matches, total, 0.75)),
+        precision=float(precision[-1]) if len(precision) else 0.0,
+        recall=float(recall.max(initial=0)),
+        count_error=(len(recall) - total) / total,
+        found=len(recall),
+        truth=total,
+    )
 
 
 def _eleven_point_ap(precision: Floats, recall: Floats) -> float:

@@ -24,11 +24,12 @@ from rarebird.io.layers import write_detections
 from rarebird.io.model_folder import CARD_FILE, read_model
 from rarebird.io.output import check_writable, write_text
 from rarebird.io.rasters.finding import without_suffix
-from rarebird.learning import learn_model, scratch_for
+from rarebird.learning import learn_model
 from rarebird.model import Model
 from rarebird.models.pretrained import load_dinov2
 from rarebird.recipes.fomc.options import FomcOptions
-from rarebird.recipes.job import Job
+from rarebird.recipes.job import Job, scratch_for
+from rarebird.training.team import Team
 
 _MIN_SCORE = 0.01
 _SETTINGS, _SCORES = "settings.json", "scores.json"
@@ -39,7 +40,10 @@ class Bench:
     benchmark: str
     halves: Halves
     options: FomcOptions
-    job: Job
+    effort: str
+    backbone: Path | None
+    """A folder with the ResNet's weights."""
+    team: Team
     folder: Path
 
     @property
@@ -92,9 +96,9 @@ class Bench:
         settings = {
             "benchmark": self.benchmark,
             "size": self.options.size,
-            "effort": self.job.effort,
+            "effort": self.effort,
             "steps": self.options.steps,
-            "backbone_sha256": _digest_of(self.job.backbone),
+            "backbone_sha256": _digest_of(self.backbone),
             "dinov2_sha256": _digest_of(self.options.dinov2),
             "rarebird_version": __version__,
             "labels_sha256": labels.hexdigest(),
@@ -127,7 +131,7 @@ class Bench:
         }
 
     def carry_out(self, run: Run) -> None:
-        team, folder = self.job.team, self.place(run) / "model"
+        team, folder = self.team, self.place(run) / "model"
         is_learned = team.leaders((folder / CARD_FILE).is_file())
         model = Model.load(folder) if is_learned else self._learn(run, folder)
         found = self._search(model)
@@ -141,13 +145,13 @@ class Bench:
 
     def _learn(self, run: Run, folder: Path) -> Model:
         shots, options, base = self.shots(run), self.options_for(run), METHODS[run.method].base
-        team, backbone = self.job.team, self.job.backbone if options else self.options.dinov2
+        team, backbone = self.team, self.backbone if options else self.options.dinov2
         if run.shots and team.leads:
             _save_shots(shots, self.folder / "shots" / f"{run.shots}-shot-seed-{run.seed}")
         with scratch_for(folder, team) as scratch:
             model = learn_model(
                 shots,
-                replace(self.job, seed=run.seed, backbone=backbone, scratch=scratch),
+                Job(self.effort, run.seed, team, backbone, scratch),
                 options,
                 base=read_model(self.place(Run(base)) / "model") if base else None,
                 epochs=None if run.shots else self.protocol.epochs,
@@ -158,7 +162,7 @@ class Bench:
 
     def _search(self, model: Model) -> Detections:
         """Each process takes its share of the test images."""
-        team, parts = self.job.team, []
+        team, parts = self.team, []
         mine = self.test.images[team.rank :: team.size]
         found = Detections.empty(model.classes)
         if mine:

@@ -15,7 +15,7 @@ from rarebird.models.s2anet import S2ANet
 from rarebird.recipes.fomc.base import Base
 from rarebird.recipes.fomc.learn import build_objective
 from rarebird.recipes.fomc.plan import Plan, plan_stage
-from rarebird.recipes.quick.budget import BUDGETS
+from rarebird.recipes.quick.budget import budget_for
 from rarebird.training.team import Team
 
 
@@ -28,27 +28,27 @@ class Cost(NamedTuple):
 
 
 def estimate(bench: Bench, runs: Sequence[Run]) -> list[Cost]:
-    job, protocol = bench.job, bench.protocol
-    device, shots = job.team.device, cache(bench.shots)
-    first = plan_stage(shots(Run("base")), bench.options, job.effort, device, None, protocol.epochs)
+    team, effort, protocol = bench.team, bench.effort, bench.protocol
+    device, shots = team.device, cache(bench.shots)
+    first = plan_stage(shots(Run("base")), bench.options, effort, device, None, protocol.epochs)
     base = Base(first.shape, {}, (), first.level.scale)
     test_pixels = sum(image.scene.width * image.scene.height for image in bench.test.images)
 
     costs, paces = [], {}
     for run in runs:
         options, done = bench.options_for(run), bench.scores(run) is not None
+        drawn = shots(Run("fomc", run.shots) if run.shots else run)
         if options is None:
-            costs.append(Cost(run.name, BUDGETS[job.effort].steps, None, done))
+            costs.append(Cost(run.name, budget_for(effort, sum(drawn.counts())).steps, None, done))
             continue
         stage = (base, None) if run.shots else (None, protocol.epochs)
-        drawn = shots(Run("fomc", run.shots) if run.shots else run)
-        plan = plan_stage(drawn, options, job.effort, device, *stage)
+        plan = plan_stage(drawn, options, effort, device, *stage)
         if plan.freeze not in paces:
-            paces[plan.freeze] = _seconds_a_pixel(plan, len(drawn.classes), job.team)
+            paces[plan.freeze] = _seconds_a_pixel(plan, len(drawn.classes), team)
         training, searching = paces[plan.freeze]
         seconds = training * plan.schedule.steps * plan.batch * plan.sampling.side**2
         seconds += searching * test_pixels * plan.level.scale**2
-        costs.append(Cost(run.name, plan.schedule.steps, seconds / job.team.size, done))
+        costs.append(Cost(run.name, plan.schedule.steps, seconds / team.size, done))
     return costs
 
 

@@ -111,7 +111,7 @@ def _detections(bench: Bench, models: Mapping[str, Model]) -> Figure:
             image, view = test.images[image_id], View(0, box[:2], np.eye(2), 1, _SIDE)
             with image.raster.open() as reader:
                 panel.imshow(render(view, image, reader, None).pixels)
-            found = model.detect(str(image.raster.source), device=str(bench.job.team.device))
+            found = model.detect(str(image.raster.source), device=str(bench.team.device))
             _outline(panel, view.boxes_to_view(found.boxes), found.class_ids)
     _legend(figure, model.classes)
     return figure

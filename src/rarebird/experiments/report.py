@@ -36,7 +36,7 @@ def write_report(
     protocol, halves = bench.protocol, bench.halves
     lines = [
         f"# FOMC by the protocol for {protocol.title}",
-        f"rarebird {__version__}, at the {bench.options.size} size and {bench.job.effort} effort"
+        f"rarebird {__version__}, at the {bench.options.size} size and {bench.effort} effort"
         + (f", with {bench.options.steps} steps a stage" if bench.options.steps else "")
         + f". {len(halves.train.images)} training and {len(halves.test.images)} test images, by "
         f"{halves.split}. Boxes are {'upright' if protocol.upright else 'oriented'}.",

@@ -17,7 +17,6 @@ from rarebird.experiments.tables import choose_tables, runs_for
 from rarebird.models.device import choose_device
 from rarebird.recipes.fomc.options import FomcOptions
 from rarebird.recipes.fomc.plan import choose_size
-from rarebird.recipes.job import Job
 from rarebird.training.team import Team
 
 log = logging.getLogger(__name__)
@@ -51,10 +50,12 @@ def reproduce(
     protocol = PROTOCOLS[request.benchmark]
     tables = choose_tables(request.tables or default, protocol, request.shots, request.seeds)
     runs, halves = runs_for(tables), read_halves(request.benchmark, data)
-    job = Job(request.effort, 0, team, request.backbone, scratch=output)
-    bench = Bench(request.benchmark, halves, options, job, output)
+    bench = Bench(
+        request.benchmark, halves, options, request.effort, request.backbone, team, output
+    )
     bench.check(runs)
     if dry_run:
+        log.info("Timing the networks...")
         return Reproduction(estimate(bench, runs), {}, None)
 
     team.accelerator.wait_for_everyone()

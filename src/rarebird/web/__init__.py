@@ -41,17 +41,14 @@ def review(
     The other arguments are those of `learn`.
     """
     require_extra("web", "review")
-    from rarebird.io.model_folder import read_model
     from rarebird.web.album import Album
     from rarebird.web.desk import Desk
-    from rarebird.web.files import open_labels
+    from rarebird.web.files import SavedModel, open_labels
     from rarebird.web.server import listen, serve
 
     require(0 <= port < 2**16, "--port", port, "from 0 to 65535")
     check_learning(None, effort, seed)
-    given = optional_path(model)
-    if given:
-        read_model(given)
+    given = None if model is None else SavedModel.checked(Path(model))
     with listen(port) as listener:
         album = Album(images, Reading.asked(bands, values))
         album.raster(0)

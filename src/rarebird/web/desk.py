@@ -13,9 +13,9 @@ from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
 from rarebird.io.labels import read_detections
 from rarebird.io.layers.marks import MarkFile
-from rarebird.io.model_folder import CARD_FILE, Card, read_model
+from rarebird.io.model_folder import CARD_FILE
 from rarebird.web.album import Album, Missing
-from rarebird.web.files import model_beside, renamed
+from rarebird.web.files import SavedModel, model_beside, renamed
 from rarebird.web.finds import Finds, ImageFinds
 from rarebird.web.jobs import Jobs
 from rarebird.web.marks import Marks
@@ -27,17 +27,24 @@ _OPEN_PYRAMIDS = 32
 
 class Desk:
     def __init__(
-        self, album: Album, labels: Path, model: Path | None, options: dict[str, Any]
+        self, album: Album, labels: Path, model: SavedModel | None, options: dict[str, Any]
     ) -> None:
         """`model` is only read. `options` are `learn`'s."""
         self.album, self.lock, self._output = album, RLock(), model_beside(labels)
+        if model and model.folder.resolve() == self._output.resolve():
+            raise RarebirdError(
+                f"Learning on the page would replace {model.folder}. To go on with it, leave "
+                "--model out. To keep it, move it."
+            )
+        if not model and (self._output / CARD_FILE).exists():
+            model = SavedModel.checked(self._output)
         self.marks = Marks(MarkFile(labels), album)
         self.jobs = Jobs(Worker(labels, album.place, self._output, options), self._hear)
         self._pyramids: OrderedDict[int, Pyramid] = OrderedDict()
-        self.model = model or (self._output if (self._output / CARD_FILE).exists() else None)
+        self.model = model
         self._revision, self._rounds, self._counts = 0, 0, (-1, dict[str, int]())
         self.finds: Finds
-        self._start_finds(read_model(self.model).card if self.model else None)
+        self._start_finds()
 
     @property
     def revision(self) -> int:
@@ -83,7 +90,7 @@ class Desk:
                 self._pyramids.popitem(last=False)[1].close()
             return self._pyramids[image]
 
-    def required_model(self) -> Path:
+    def required_model(self) -> SavedModel:
         if not self.model:
             raise RarebirdError("There is no model yet. Box a few objects, and learn.")
         return self.model
@@ -110,9 +117,9 @@ class Desk:
         model = self.required_model()
         numbers = np.roll(np.arange(len(self.album)), -self.album.check(image)).tolist()
         images = [(n, self.album.scenes[n].name, self.album.addresses[n]) for n in numbers]
-        self.jobs.start("detect", model, images, view)
+        self.jobs.start("detect", model.folder, images, view)
         if not self._are_own_finds:
-            self._start_finds(read_model(model).card)
+            self._start_finds()
 
     def show_finds(self, path: Path) -> None:
         """What `detect` wrote earlier."""
@@ -138,8 +145,9 @@ class Desk:
                 pyramid.close()
             self.marks.file.close()
 
-    def _start_finds(self, card: Card | None) -> None:
-        thresholds = {each.name: each.threshold for each in card.classes} if card else {}
+    def _start_finds(self) -> None:
+        classes = self.model.card.classes if self.model else ()
+        thresholds = {each.name: each.threshold for each in classes}
         self._least = {name: LEAST_SHARE * value for name, value in thresholds.items()}
         self.finds, self._are_own_finds = Finds(self.marks, thresholds), True
         self._revision += 1
@@ -148,8 +156,8 @@ class Desk:
         with self.lock:
             match message:
                 case "learned", card:
-                    self.model, self._rounds = self._output, self._rounds + 1
-                    self._start_finds(card)
+                    self.model, self._rounds = SavedModel(self._output, card), self._rounds + 1
+                    self._start_finds()
                 case "found", image, found, is_whole:
                     earlier = self.finds.by_image.get(image)
                     if not (earlier and earlier.is_whole):

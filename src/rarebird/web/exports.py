@@ -24,7 +24,8 @@ def export_layer(desk: Desk, ending: str) -> bytes:
 def export_model(desk: Desk) -> bytes:
     """A zip of its folder, with the thresholds that the page shows."""
     with desk.lock:
-        (card, weights), thresholds = read_model(desk.required_model()), dict(desk.finds.thresholds)
+        card, weights = read_model(desk.required_model().folder)
+        thresholds = dict(desk.finds.thresholds)
     classes = tuple(
         each.model_copy(update={"threshold": thresholds.get(each.name, each.threshold)})
         for each in card.classes

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -13,10 +14,23 @@ from rarebird.core.labels import Labels
 from rarebird.io.labels import read_label_set
 from rarebird.io.layers.columns import REVIEW_ENDING
 from rarebird.io.layers.marks import create_mark_file, is_mark_file
+from rarebird.io.model_folder import Card, read_model
+from rarebird.io.output import check_writable
 from rarebird.io.rasters.finding import is_folder, without_suffix
 from rarebird.web.album import Album
 
 log = logging.getLogger(__name__)
+
+
+class SavedModel(NamedTuple):
+    """The server needs only the card. The weights are the worker's to load."""
+
+    folder: Path
+    card: Card
+
+    @classmethod
+    def checked(cls, folder: Path) -> Self:
+        return cls(folder, read_model(folder).card)
 
 
 def open_labels(album: Album, given: Path | None, layer: str | None, field: str | None) -> Path:
@@ -33,13 +47,11 @@ def open_labels(album: Album, given: Path | None, layer: str | None, field: str 
         raise RarebirdError(f"There are no labels at {given}. For a new file, end it in .gpkg.")
 
     if not path.exists():
+        _check_can_save(path)
         labels = None
         if source:
             labels = _on_album(read_label_set(source, album.place, layer, field).labels, album)
-        try:
-            create_mark_file(path, {scene.name: scene for scene in album.scenes}, labels)
-        except RarebirdError as error:
-            raise RarebirdError(str(error).replace("with -o", "with --labels FILE.gpkg")) from error
+        create_mark_file(path, {scene.name: scene for scene in album.scenes}, labels)
     elif not is_mark_file(path):
         raise RarebirdError(f"{path} is not a file of `review`'s, so it stays. Give --labels.")
     elif source:
@@ -49,6 +61,16 @@ def open_labels(album: Album, given: Path | None, layer: str | None, field: str 
 
 def model_beside(labels: Path) -> Path:
     return labels.with_name(labels.stem.removesuffix(".review") + ".review.model")
+
+
+def _check_can_save(path: Path) -> None:
+    try:
+        check_writable(path)
+    except RarebirdError as error:  # whose advice is for verbs that have -o
+        raise RarebirdError(
+            f"Can't save labels in {path.absolute().parent}. Give --labels a file in a folder "
+            "that you can write to."
+        ) from error
 
 
 def _beside(images: Path | Url) -> Path:

@@ -1,24 +1,16 @@
 """One long job at a time, in another process, so that the page stays quick."""
 
-import logging
-import os
 import pickle
-import signal
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from queue import SimpleQueue
-from threading import Event, Thread
-from typing import IO, Any
+from threading import Thread
 
 from rarebird.core.errors import RarebirdError
-from rarebird.core.progress import watcher
+from rarebird.web import job_process
 
-_REPORT_SECONDS, _NICENESS = 0.1, 10
-_CANCEL = "cancel"
 _MOST_WARNINGS = 4
 
 
@@ -50,7 +42,8 @@ class Jobs:
         self.status = Status(verb, "Starting", warnings=self.status.warnings * (verb != "learn"))
         if not self._process:
             # Not `multiprocessing`, which would run the script of whoever called `review` again.
-            command = [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"]
+            script = f"from {job_process.__name__} import serve; serve()"
+            command = [sys.executable, "-P", "-c", script]
             self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
             Thread(target=self._listen, args=[self._process], daemon=True).start()
             self._send(self._worker)
@@ -59,7 +52,7 @@ class Jobs:
     def cancel(self) -> None:
         if self.status.verb:
             self.status.is_cancelled = True
-            self._send(_CANCEL)
+            self._send(job_process.CANCEL)
 
     def close(self) -> None:
         if process := self._process:
@@ -69,7 +62,7 @@ class Jobs:
     def _send(self, message: object) -> None:
         if self._process and self._process.stdin:
             with suppress(OSError):  # `_listen` reports its death
-                _write(self._process.stdin, message)
+                job_process.send(self._process.stdin, message)
 
     def _listen(self, process: subprocess.Popen[bytes]) -> None:
         assert process.stdout
@@ -94,68 +87,3 @@ class Jobs:
             self.status = Status(
                 problem="The job died, perhaps out of memory. Your labels are saved."
             )
-
-
-class _Cancelled(BaseException):
-    pass
-
-
-class _Warnings(logging.Handler):
-    def __init__(self, tell: Callable[..., None]) -> None:
-        super().__init__(logging.WARNING)
-        self._tell = tell
-
-    def emit(self, record: logging.LogRecord) -> None:
-        self._tell("warning", record.getMessage())
-
-
-def serve() -> None:
-    """The other process. It ends when its input does, so it never outlives the server."""
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    if hasattr(os, "nice"):
-        os.nice(_NICENESS)
-    # Copies, so that a library that prints or reads can't get between the messages.
-    source, sink = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    os.dup2(2, 1)
-    orders: SimpleQueue[Any] = SimpleQueue()
-    cancelled, worker, last = Event(), pickle.load(source), ("", 0.0)
-
-    def listen() -> None:
-        with suppress(EOFError, OSError):
-            while True:
-                if (order := pickle.load(source)) == _CANCEL:
-                    cancelled.set()
-                else:
-                    cancelled.clear()
-                    orders.put(order)
-        os._exit(0)
-
-    def tell(*message: object) -> None:
-        _write(sink, message)
-
-    def watch(title: str, share: float) -> None:
-        nonlocal last
-        if cancelled.is_set():
-            raise _Cancelled
-        if title != last[0] or time.monotonic() > last[1] + _REPORT_SECONDS:
-            last = title, time.monotonic()
-            tell("progress", title, share)
-
-    Thread(target=listen, daemon=True).start()
-    logging.getLogger("rarebird").addHandler(_Warnings(tell))
-    while True:
-        verb, *arguments = orders.get()
-        watcher.set(watch)
-        try:
-            getattr(worker, verb)(tell, *arguments)
-        except _Cancelled:
-            pass
-        except (RarebirdError, OSError) as error:
-            tell("problem", str(error))
-        tell("done")
-
-
-def _write(stream: IO[bytes], message: object) -> None:
-    stream.write(pickle.dumps(message))
-    stream.flush()

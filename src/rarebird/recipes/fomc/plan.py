@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import torch
 
+from rarebird.core.arrays import Floats
 from rarebird.core.detector import Level
 from rarebird.core.errors import RarebirdError
 from rarebird.data.crops import Crops, Sampling
@@ -60,12 +61,12 @@ def plan_stage(
     epochs: Epochs | None,
 ) -> Plan:
     """The base stage if there are `epochs`, and otherwise the few-shot stage."""
-    size = choose_size(options, base, device)
-    scale, class_ids = _scale(shots, size, base), tuple(range(len(shots.classes)))
+    size, sides = choose_size(options, base, device), shots.typical_sides()
+    scale, class_ids = _scale(sides, shots.resolution, size, base), tuple(range(len(shots.classes)))
     schedule: Schedule
     if size == "small":
         level = Level(scale, class_ids, _SMALL_TILE, _SMALL_OVERLAP)
-        side = 32 * math.ceil(shots.typical_sides()[:, 0].max() * scale / 0.8 / 32 - 0.1)
+        side = 32 * math.ceil(sides[:, 0].max() * scale / 0.8 / 32 - 0.1)
         sampling = Sampling(min(max(side, _SMALL_SIDE), _LARGEST_SMALL_SIDE), None)
         batch = max(2, round(_SMALL_BATCH * (_SMALL_SIDE / sampling.side) ** 2))
         steps = (_SMALL_BASE_STEPS if epochs else _SMALL_FEW_SHOT_STEPS)[effort]
@@ -91,12 +92,10 @@ def plan_stage(
     return Plan(shape, level, sampling, batch, schedule, options.freeze, _contrast(options))
 
 
-def _scale(shots: Shots, size: Size, base: Base | None) -> float:
+def _scale(sides: Floats, resolution: float | None, size: Size, base: Base | None) -> float:
     """As the base or the paper has it, unless objects would be lost to the anchors or the crops."""
-    sides = shots.typical_sides()
     smallest, longest = np.sqrt(sides.prod(axis=1)).min(), sides[:, 0].max()
     if base and base.scale:
-        resolution = shots.resolution
         wanted = base.scale * (
             resolution / base.resolution if resolution and base.resolution else 1
         )
