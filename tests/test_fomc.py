@@ -51,8 +51,11 @@ def test_classes_match_by_name_and_the_backbone_is_frozen(labels, base, caplog):
 def test_a_base_is_not_replaced_by_a_model_of_fewer_classes(labels, base, tmp_path):
     base.save(folder := tmp_path / "base")
     before = files(folder)
-    with pytest.raises(rarebird.RarebirdError, match="can't find plane"):
-        rarebird.learn(labels, folder, base=folder, classes="ship,tank")
+    for given in (folder, base, rarebird.Model.load(folder)):
+        with pytest.raises(rarebird.RarebirdError, match="can't find plane"):
+            rarebird.learn(
+                labels, folder, base=given, classes="ship,tank", fomc=FomcOptions(steps=1)
+            )
     assert files(folder) == before
 
 

@@ -1,6 +1,7 @@
 """`evaluate --report`."""
 
 from base64 import b64decode
+from dataclasses import replace
 from html.parser import HTMLParser
 from io import BytesIO
 
@@ -15,6 +16,7 @@ from rarebird.core.scene import Scene
 from rarebird.evaluation.matching import match
 from rarebird.evaluation.mistakes import worst_mistakes
 from rarebird.io.labels import read_labels
+from rarebird.io.layers import write_detections
 
 NAME = "<b>x</b>"
 TRUE = [(60 + 100 * n, 60, 50, 30, 0) for n in range(5)]  # the last is of another class
@@ -66,6 +68,13 @@ def test_the_report_is_one_file_in_which_names_stay_text(truth, found, tmp_path)
     sources = [each["src"].split(",")[1] for tag, each in page.tags if tag == "img"]
     middles = [np.asarray(Image.open(BytesIO(b64decode(each))))[60, 80, 0] for each in sources]
     assert [value > 150 for value in np.delete(middles, 3)] == [True] * 4 + [False]
+
+
+@pytest.mark.parametrize(("scale", "is_noted"), [(1, True), (0.1, False)])
+def test_ap_without_the_weak_finds_is_called_understated(shell, truth, found, scale, is_noted):
+    write_detections(replace(found, scores=found.scores * scale), truth.with_name("found.csv"))
+    status, _, messages = shell("evaluate", truth, truth.with_name("found.csv"))
+    assert (status, "--min-score 0.01" in messages) == (0, is_noted)
 
 
 def test_another_page_is_not_replaced(truth, found, tmp_path):

@@ -1,6 +1,7 @@
 """`review`'s server and its file. test_page.py has the page."""
 
 import json
+import shutil
 import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -42,7 +43,7 @@ from rarebird.web import pyramid
 from rarebird.web.album import Album
 from rarebird.web.desk import Desk
 from rarebird.web.exports import export_layer
-from rarebird.web.files import open_labels
+from rarebird.web.files import SavedModel, open_labels
 from rarebird.web.finds import Finds, ImageFinds
 from rarebird.web.marks import Conflict, Edit
 from rarebird.web.sight import MOST_OUTLINES, in_sight
@@ -272,12 +273,22 @@ def test_bad_arguments_get_one_message_and_write_nothing(scene, shell):
             ([scene.with_name("none.tif")], "no image"),
             ([scene, "--labels", scene.with_name("none.txt")], "no labels"),
             ([scene, "--model", scene.parent], "no model"),
+            ([scene, "--labels", scene / "new.gpkg"], "Give --labels"),
             ([scene, "--port", taken.getsockname()[1]], "Can't listen"),
         ]:
             status, _, error = shell("review", *arguments)
             assert (status, error.count("\n")) == (1, 1)
             assert message in error
     assert files(scene.parent) == before
+
+
+def test_a_given_model_is_never_the_one_that_learning_replaces(scene, model_folder):
+    own = shutil.copytree(model_folder, scene.with_name("scene.review.model"))
+    with open_desk(scene) as desk:
+        assert desk.finds.thresholds.keys() == {"block"}
+    album = Album(scene, Reading())
+    with pytest.raises(RarebirdError, match="would replace"):
+        Desk(album, desk.marks.file.path, SavedModel.checked(own), {})
 
 
 @pytest.mark.parametrize(("kind", "expected"), [("rejected", max), ("labels", min)])

@@ -75,6 +75,14 @@ class Model:
 
     def save(self, folder: AnyPath) -> None:
         write_model(Path(folder), self.card, self._weights)
+        self.origin = str(folder)
+
+    def is_stored_in(self, folder: AnyPath | None) -> bool:
+        """Whether that is where it was loaded from, or last saved."""
+        if folder is None or not self.origin:
+            return False
+        ours, theirs = Path(self.origin), Path(folder)
+        return ours.exists() and theirs.exists() and ours.samefile(theirs)
 
     @property
     def stored(self) -> Stored:

@@ -11,6 +11,7 @@ from rarebird.api.learning import Effort, check_learning
 from rarebird.classifier.options import ClassifierOptions, Network
 from rarebird.core.address import AnyPath, optional_path, to_address
 from rarebird.core.errors import RarebirdError, require
+from rarebird.core.progress import is_first_process
 from rarebird.core.reading import Reading, Values
 
 if TYPE_CHECKING:
@@ -62,7 +63,7 @@ def learn(
     check_learnable(files)
     extra = {} if synthetic is None else find_chips(Path(synthetic), may_be_synthetic=True)
     model = learn_classifier(read_chips(files, asked), extra, options, device)
-    if output is not None:
+    if output is not None and is_first_process():
         model.save(output)
     return model
 

@@ -24,8 +24,8 @@ def reproduce(
     output: AnyPath,
     *,
     tables: str | Sequence[str] | None = None,
-    shots: Sequence[int] | None = None,
-    seeds: Sequence[int] | None = None,
+    shots: str | Sequence[int] | None = None,
+    seeds: str | Sequence[int] | None = None,
     size: Size | None = None,
     effort: Effort = "normal",
     steps: int | None = None,
@@ -42,8 +42,9 @@ def reproduce(
         output: The folder for the shots, the models, the scores and the report.
         tables: Any of main, baselines, ablation, sweeps, seeds and curve, or all. By default, all
             at the paper's size, and the ablation at the small one.
-        shots: In place of the paper's. Tables with one number of shots take the largest.
-        seeds: By default 0, and 0 to 9 for the table of seeds.
+        shots: In place of the paper's, as a list or with commas between. Tables with one number of
+            shots take the largest.
+        seeds: Likewise. By default 0, and 0 to 9 for the table of seeds.
         size: By default small on a CPU, and the paper's on a GPU.
         effort: As in `learn`.
         steps: As in `FomcOptions`, for every stage.
@@ -55,6 +56,7 @@ def reproduce(
     require_extra("reproduce", "reproduce")
     names = get_args(Benchmark)
     require(benchmark in names, "The benchmark", benchmark, " or ".join(names))
+    shots, seeds = _whole_numbers("--shots", shots), _whole_numbers("--seeds", seeds)
     require(all(each > 0 for each in shots or ()), "--shots", shots, "1 or more")
     for seed in seeds or [0]:
         check_learning(None, effort, seed)
@@ -64,3 +66,11 @@ def reproduce(
 
     request = Request(benchmark, tables, shots, seeds, effort, options, optional_path(backbone))
     return reproduce(request, Path(data), Path(output), device, dry_run)
+
+
+def _whole_numbers(option: str, given: str | Sequence[int] | None) -> Sequence[int] | None:
+    if not isinstance(given, str):
+        return given
+    parts = given.replace(",", " ").split()
+    require(bool(parts) and all(map(str.isdecimal, parts)), option, given, "numbers such as 3,5")
+    return list(map(int, parts))

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from rarebird.api.learning import Effort, check_learning, is_same_folder
+from rarebird.api.learning import Effort, check_learning
 from rarebird.api.models import loaded
 from rarebird.core.address import AnyPath, optional_path
 from rarebird.core.errors import RarebirdError, require
@@ -16,6 +17,8 @@ from rarebird.core.reading import Reading, Values
 if TYPE_CHECKING:
     from rarebird.inference.images import Images
     from rarebird.model import Model
+
+log = logging.getLogger(__name__)
 
 
 def distill(
@@ -39,7 +42,7 @@ def distill(
     require_extra("onnx", "distill")
     check_learning(output, effort, seed)
     teacher = loaded(model)
-    if teacher.origin and is_same_folder(teacher.origin, output):
+    if teacher.is_stored_in(output):
         raise RarebirdError("This would replace the model that teaches the student. Change -o.")
     if teacher.card.recipe == "student":
         raise RarebirdError("This model is already a student. Give the one that taught it.")
@@ -79,6 +82,7 @@ def export(model: Model | AnyPath, output: AnyPath) -> None:
         },
     }
 
+    log.info("Exporting...")
     from rarebird.recipes.export import export_graph
 
     graph = export_graph(source.detector("cpu"), about)

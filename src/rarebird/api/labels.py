@@ -106,7 +106,7 @@ def evaluate(
     from rarebird.evaluation.matching import match
     from rarebird.evaluation.names import align_images, note_class_gaps
     from rarebird.evaluation.report import check_report_output, write_report
-    from rarebird.evaluation.scores import score_matches
+    from rarebird.evaluation.scores import note_understated_ap, score_matches
     from rarebird.io.labels import read_detections
 
     reading = Reading.asked(bands, values)
@@ -122,6 +122,8 @@ def evaluate(
     evaluation = score_matches(matches, classes)
     if classes is None:
         note_class_gaps(found, true)
+    if not isinstance(detections, Detections):
+        note_understated_ap(evaluation, found)
     if report is not None:
         write_report(evaluation, matches, reading, Path(report))
     return evaluation

@@ -75,13 +75,13 @@ def learn(
         cache: Give the same one each time, and the quick recipe revises what it last learned.
     """
     from rarebird.inference.images import reading_for
-    from rarebird.io.model_folder import Stored
+    from rarebird.model import Model
 
     require(recipe in (None, *get_args(Recipe)), "--recipe", recipe, " or ".join(get_args(Recipe)))
     require(shots is None or shots > 0, "--shots", shots, "1 or more")
     check_learning(output, effort, seed)
     start = None if base is None else _read_base(base, recipe)
-    card = start.card if isinstance(start, Stored) else None
+    card = start.card if isinstance(start, Model) else None
     is_fomc = card.recipe == "fomc" if card else bool(start) or recipe == "fomc"
     if not is_fomc and fomc not in (None, FomcOptions()):
         raise RarebirdError("FOMC's options were given for the quick recipe. Add --recipe fomc.")
@@ -98,9 +98,10 @@ def learn(
                 "The model reads images as its base does, so give detect these options too."
             )
     drawn = _draw(source, reading, classes, shots, complete, upright, seed)
-    if card:
-        _check_base(card, drawn, is_same_folder(base, output))
-    return _train(drawn, output, effort, seed, device, backbone, fomc, start, None, cache)
+    if isinstance(start, Model):
+        _check_base(start.card, drawn, start.is_stored_in(output))
+    stored = start.stored if isinstance(start, Model) else start
+    return _train(drawn, output, effort, seed, device, backbone, fomc, stored, None, cache)
 
 
 def pretrain(
@@ -142,10 +143,10 @@ def check_learning(output: AnyPath | None, effort: str, seed: int) -> None:
         check_model_output(Path(output))
 
 
-def _read_base(base: Model | AnyPath, recipe: str | None) -> Stored | Path:
+def _read_base(base: Model | AnyPath, recipe: str | None) -> Model | Path:
     """A model, or the path of a published checkpoint."""
-    is_checkpoint = isinstance(base, str | PathLike) and Path(base).is_file()
-    start = Path(base) if is_checkpoint else loaded(base).stored  # type: ignore[arg-type]
+    file = Path(base) if isinstance(base, str | PathLike) else None
+    start = file if file and file.is_file() else loaded(base)
     its = "fomc" if isinstance(start, Path) else start.card.recipe
     if its == "student":
         raise RarebirdError("A student can't be a --base. Add to its teacher, and distill that.")
@@ -166,12 +167,6 @@ def _check_base(base: Card, drawn: Shots, is_replaced: bool) -> None:
             "The base draws oriented boxes, so it can't learn upright ones. Give oriented labels "
             "and no --upright, or learn a separate model."
         )
-
-
-def is_same_folder(base: Model | AnyPath | None, output: AnyPath | None) -> bool:
-    if output is None or not isinstance(base, str | PathLike):
-        return False
-    return Path(output).exists() and Path(base).exists() and Path(output).samefile(base)
 
 
 def _draw(

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 from rarebird import api
 from rarebird.classifier.options import Network
 from rarebird.cli import printing
-from rarebird.cli.app import Bands, Device, Images, Output, Values, app
+from rarebird.cli.app import Bands, Device, Output, Values, app
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,7 @@ def predict(
     /,
     *,
     output: Output,
-    images: Images = None,
+    images: str | None = None,
     device: Device = None,
 ) -> None:
     """Name each chip, or each box of a layer, and print the count of each class.
@@ -87,6 +87,7 @@ def predict(
         model: The folder that classify learn wrote.
         chips: Images, or folders to search in depth; or one layer that detect wrote.
         output: A .csv file of image, class and score. For a layer, a new .gpkg, .geojson or .csv.
+        images: The image or folder of images that a layer's boxes are in, if not beside it.
     """
     result = api.classify.predict(model, chips, output, images=images, device=device)
     printing.chips(Counter(sorted(result.class_names)))

@@ -9,7 +9,6 @@ from cyclopts import Parameter
 from rarebird import api
 from rarebird.cli import printing
 from rarebird.cli.app import Bands, ClassField, Device, Images, Layer, Output, Values, app
-from rarebird.core.errors import require
 from rarebird.recipes.fomc.options import ClassLayer, FomcOptions, Size
 
 log = logging.getLogger(__name__)
@@ -192,8 +191,8 @@ def reproduce(
         data,
         output,
         tables=tables,
-        shots=_whole_numbers("--shots", shots),
-        seeds=_whole_numbers("--seeds", seeds),
+        shots=shots,
+        seeds=seeds,
         size=size,
         effort=effort,
         steps=steps,
@@ -203,11 +202,3 @@ def reproduce(
         dinov2=dinov2,
     )
     printing.reproduction(result)
-
-
-def _whole_numbers(option: str, text: str | None) -> list[int] | None:
-    if text is None:
-        return None
-    parts = text.replace(",", " ").split()
-    require(bool(parts) and all(map(str.isdecimal, parts)), option, text, "numbers such as 3,5")
-    return list(map(int, parts))

@@ -8,10 +8,14 @@ from cyclopts import Parameter
 
 from rarebird import api
 from rarebird.cli import printing
-from rarebird.cli.app import Bands, Device, Layer, Output, Values, app
+from rarebird.cli.app import Device, Output, Values, app
 from rarebird.core.runtime import Runtime
 
 log = logging.getLogger(__name__)
+
+ModelBands = Annotated[
+    str | None, Parameter(help="The bands to see in place of the model's, as 3,2,1 or VV,VH.")
+]
 
 
 @app.command(sort_key=2)
@@ -23,8 +27,8 @@ def detect(
     output: Output,
     min_score: float | None = None,
     area: Path | None = None,
-    layer: Layer = None,
-    bands: Bands = None,
+    layer: str | None = None,
+    bands: ModelBands = None,
     values: Values = None,
     dota: bool = False,
     ray: str | None = None,
@@ -34,11 +38,12 @@ def detect(
     """Find a model's classes in images of any size, and count them. Run it again to resume.
 
     Args:
-        model: The folder that learn wrote.
+        model: The folder that learn or distill wrote.
         images: Images, Sentinel-1 products, https:// or s3:// links, or folders to search in depth.
         output: A .gpkg, .geojson or .csv file; with --dota, a folder.
         min_score: The least score to keep, from 0 to 1. By default, each class's own threshold.
         area: A map layer of the polygons to search in. Each gets its own count.
+        layer: The layer of --area, in a GeoPackage that has several.
         dota: Write DOTA Task 1 files.
         ray: The address of a Ray cluster to search on, or local.
         runtime: torch never uses ONNX Runtime, and so never int8.
@@ -92,7 +97,7 @@ def distill(
     /,
     *,
     output: Output,
-    bands: Bands = None,
+    bands: ModelBands = None,
     values: Values = None,
     effort: api.Effort = "normal",
     seed: int = 0,

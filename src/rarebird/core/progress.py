@@ -2,6 +2,7 @@
 
 import logging
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -13,6 +14,7 @@ log = logging.getLogger("rarebird")
 Item = TypeVar("Item")
 
 _FEW = 20
+_LINE_SECONDS = 60.0
 
 watcher: ContextVar[Callable[[str, float], None] | None] = ContextVar("watcher", default=None)
 """If set, it gets each task's name and the share done, in place of a bar. It may raise, to stop."""
@@ -25,30 +27,48 @@ def is_first_process() -> bool:
 
 @contextmanager
 def progress(description: str, total: float) -> Iterator[Callable[[float], None]]:
-    """Show a bar, and yield the function that advances it. Without a terminal, log one line."""
+    """Show a bar, and yield the function that advances it. Without a terminal, log lines."""
     if watch := watcher.get():
-        done = 0.0
-
-        def advance(amount: float) -> None:
-            nonlocal done
-            done += amount
-            watch(description, done / max(total, 1))
-
-        advance(0)
-        yield advance
+        yield _counting(partial(watch, description), total)
         return
     from rich.console import Console  # not before it is needed, to spare --help
 
     console = Console(stderr=True)
     if not ((console.is_terminal or console.is_jupyter) and is_first_process()):
-        log.info("%s...", description)
-        yield lambda _: None
+        yield _counting(_logging(description), total)
         return
     from rich.progress import Progress, TimeElapsedColumn
 
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(*columns, console=console, redirect_stdout=False) as bar:
         yield partial(bar.advance, bar.add_task(description, total=total))
+
+
+def _counting(report: Callable[[float], None], total: float) -> Callable[[float], None]:
+    """Reports the share that is done, now and at each advance."""
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+        report(done / max(total, 1))
+
+    advance(0)
+    return advance
+
+
+def _logging(description: str) -> Callable[[float], None]:
+    """A line now and one a minute, so that the log of a long job shows how far it is."""
+    log.info("%s...", description)
+    last = time.monotonic()
+
+    def report(share: float) -> None:
+        nonlocal last
+        if time.monotonic() - last >= _LINE_SECONDS:
+            log.info("%s: %d%%", description, 100 * share)
+            last = time.monotonic()
+
+    return report
 
 
 def each_of(description: str, items: Sequence[Item]) -> Iterator[Item]:

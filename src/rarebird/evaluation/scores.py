@@ -1,5 +1,6 @@
 """Average precision, and the other measures that `evaluate` reports."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from statistics import fmean
@@ -11,6 +12,10 @@ from rarebird.core.arrays import Floats
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Labels
 from rarebird.evaluation.matching import Matches, Outcome, match
+
+log = logging.getLogger(__name__)
+
+_WEAK_SCORE = 0.1
 
 
 @dataclass(frozen=True)
@@ -63,6 +68,17 @@ def score_matches(matches: Matches, classes: str | Sequence[str] | None) -> Eval
     if not results:
         raise RarebirdError("The truth has no box to score: there is none, or all are difficult.")
     return Evaluation(results)
+
+
+def note_understated_ap(evaluation: Evaluation, found: Labels) -> None:
+    """By default `detect` keeps only the finds that make the count right."""
+    lowest = found.scores.min(initial=1)
+    if _WEAK_SCORE <= lowest < 1 and any(each.recall < 1 for each in evaluation.classes.values()):
+        log.info(
+            "No find scores under %.2f, so AP may be understated. To measure it, detect with "
+            "--min-score 0.01.",
+            lowest,
+        )
 
 
 def curve(matches: Matches, total: int, least_iou: float) -> tuple[Floats, Floats]:

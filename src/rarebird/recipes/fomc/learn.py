@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from rarebird.core.arrays import Floats
+from rarebird.core.progress import each_of
 from rarebird.data.crops import Crop, Crops
 from rarebird.data.seekable import with_seekable_images
 from rarebird.data.shots import Shots
@@ -123,6 +124,6 @@ def _identity(shots: Shots, plan: Plan, job: Job, objective: nn.Module) -> str:
 
 def _trials(detector: FomcDetector, shots: Shots, plan: Plan) -> Iterator[Trial]:
     crops = Crops(shots, plan.level, replace(plan.sampling, tile_stride=None), seed=0)
-    for number in range(_TRIALS_A_CLASS * len(shots.classes)):
+    for number in each_of("Choosing thresholds", range(_TRIALS_A_CLASS * len(shots.classes))):
         pixels, boxes, class_ids, _ = crops[number]
         yield Trial(detector.predict(pixels[None], plan.level, 0.05), boxes, class_ids)
