@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from rarebird.core.arrays import Floats, Indices
+from rarebird.core.arrays import Floats, Indices, Mask
 from rarebird.core.boxes import canonical
 
 
@@ -18,6 +18,9 @@ class Peaks(NamedTuple):
     scores: Floats
     class_ids: Indices
     tile_ids: Indices
+
+    def where(self, rows: Mask) -> "Peaks":
+        return Peaks(*(column[rows] for column in self))
 
 
 class Finds(NamedTuple):

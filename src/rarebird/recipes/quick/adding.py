@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -26,7 +27,7 @@ def with_known_objects(bank: Bank, base: QuickDetector) -> Shots:
         own = tuple(n for n, c in enumerate(taught) if base.classes[c] not in bank.shots.classes)
         if not own:
             continue
-        peaks = (expert.head.find(each[None], own, base.upright).numpy() for each in bank.features)
+        peaks = bank.searched(partial(expert.head.find, class_ids=own, upright=base.upright))
         found, bars = list(agreed_finds(bank, peaks)), np.full(len(taught), _SURE)
         for image, its in zip(images, found, strict=True):
             mistaken = are_touching(its.boxes, image.boxes)

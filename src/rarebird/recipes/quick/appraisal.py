@@ -96,7 +96,7 @@ def _described(bank: Bank, refiner: Refiner) -> Iterator[_Described]:
         best = np.insert(ious, len(objects.boxes), APART_IOU, axis=1).argmax(axis=1)
         rows = (best == len(objects.boxes)) | (ious.max(axis=1, initial=0) > EXEMPLAR_IOU)
         yield _Described(
-            refiner.describe(features[rows]),
+            refiner.describe(features)[rows],
             np.append(objects.class_ids, _GROUND)[best[rows]],
             np.vstack([objects.origins, np.zeros(3)])[best[rows]],
             np.append(~objects.are_guessed, False)[best[rows]],

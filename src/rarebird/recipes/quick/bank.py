@@ -1,6 +1,6 @@
 """The views' features, computed once, and what the head is taught about them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -18,11 +18,12 @@ from rarebird.data.views import SIDE, View
 from rarebird.models import centre_coding
 from rarebird.models.centre_coding import STRIDE, Targets, cell_centres, cells_inside
 from rarebird.models.dinov2 import PATCH, Dinov2
+from rarebird.models.finds import Finds, Peaks
 from rarebird.recipes.quick.collage import BLANK, Collage, Paste, plan_collages, render_collages
 from rarebird.recipes.quick.levels import best_zooms
 
 _CELLS = cell_centres(SIDE // STRIDE, SIDE // STRIDE)
-_VIEWS_AT_ONCE = 4
+_VIEWS_AT_ONCE, _SEARCHED_AT_ONCE = 4, 16
 _MAX_LOG_RATIO = 1.4  # an object further than this from its best zoom is left to another level
 INNER_REACH = 0.42 * SIDE  # from the middle; nearer the border, objects are cut
 
@@ -48,7 +49,7 @@ class Closeups(NamedTuple):
     features: Tensor
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Bank:
     shots: Shots
     collages: Sequence[Collage]
@@ -83,6 +84,12 @@ class Bank:
         rows = self.valid.flatten().nonzero()[:, 0]
         rows = rows if len(rows) > 1 else torch.arange(self.valid.numel())
         return self.features.flatten(0, 2)[rows[:: len(rows) // most + 1]].float()
+
+    def searched(self, find: Callable[[Tensor], Finds]) -> Iterator[Peaks]:
+        """For each view, what `find` makes of its features."""
+        for features in self.features.split(_SEARCHED_AT_ONCE):
+            peaks = find(features).numpy()
+            yield from (peaks.where(peaks.tile_ids == n) for n in range(len(features)))
 
     @cached_property
     def objects(self) -> list[Objects]:

@@ -1,7 +1,6 @@
 """The crops that the refiner learns from: boxes that nearly fit, and boxes round nothing."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 import torch
@@ -23,9 +22,10 @@ _STRONG, _SLIGHT = (0.3, 1.3), (0.1, 0.3)
 _CROPS_AT_ONCE = 32
 
 
-def with_closeups(
+def take_closeups(
     bank: Bank, head: CentreHead, backbone: Dinov2, count: int, rng: np.random.Generator
-) -> Bank:
+) -> list[Closeups]:
+    """For each view."""
     # A row is a view's number, then a box in it.
     rows = _near_objects(bank, round(_OBJECT_SHARE * count), rng)
     rows = np.vstack([rows, _rejected(bank, round(_REJECTED_SHARE * count), rng)])
@@ -39,7 +39,7 @@ def with_closeups(
     batches = each_of("Looking closer", crops.split(_CROPS_AT_ONCE))
     features = torch.cat([backbone(batch).bfloat16() for batch in batches]).split(counts)
     # Copies, or one view that a later round keeps would hold on to all.
-    return replace(bank, closeups=list(map(Closeups, boxes, map(torch.clone, features))))
+    return list(map(Closeups, boxes, map(torch.clone, features)))
 
 
 def _near_objects(bank: Bank, count: int, rng: np.random.Generator) -> Floats:
@@ -67,8 +67,8 @@ def _rejected(bank: Bank, count: int, rng: np.random.Generator) -> Floats:
 def _false_finds(bank: Bank, head: CentreHead, count: int, rng: np.random.Generator) -> Floats:
     """The head's strongest; and if there are too few, boxes at random."""
     boxes, scores, classes = [], [], tuple(range(len(bank.shots.classes)))
-    for objects, features in zip(bank.objects, bank.features, strict=True):
-        found = head.find(features[None], classes, bank.shots.upright).numpy()
+    of_views = bank.searched(lambda features: head.find(features, classes, bank.shots.upright))
+    for objects, found in zip(bank.objects, of_views, strict=True):
         overlaps = all_ious(found.boxes, np.vstack([objects.boxes, objects.doubtful]))
         wrong = (overlaps.max(axis=1, initial=0) < APART_IOU) & are_inner(found.boxes[:, :2])
         boxes.append(found.boxes[wrong])

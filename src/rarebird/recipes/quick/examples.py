@@ -48,8 +48,10 @@ def choose_exemplars(
 
 def choose_rivals(refiner: Refiner, bank: Bank, rng: np.random.Generator) -> None:
     """The close-ups of rejected finds, unless one of that class was boxed there after all."""
-    class_ids, descriptions = [], []
+    class_ids, descriptions = [], [refiner.mean[None][:0]]
     for (boxes, features), objects in zip(bank.closeups, bank.objects, strict=True):
+        if not len(objects.rejected):
+            continue
         on = all_ious(boxes.double().numpy(), objects.rejected) > EXEMPLAR_IOU
         alike = objects.rejected_class_ids[:, None] == objects.class_ids
         on &= ~(alike & (all_ious(objects.rejected, objects.boxes) > APART_IOU)).any(axis=1)

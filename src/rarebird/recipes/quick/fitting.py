@@ -51,7 +51,16 @@ def fit_head(
     rows = _batches((bank.features, *targets), _VIEWS_A_BATCH, new, rng)
     batches = ((features, type(targets)(*taught)) for features, *taught in rows)
     _train(CentreObjective(head), batches, schedule, job, title)
-    head.prototypes = _prototypes(head, bank)
+
+
+def choose_prototypes(head: CentreHead, bank: Bank) -> None:
+    sums = torch.zeros_like(head.prototypes)
+    for features, (boxes, class_ids, *_) in zip(bank.features, bank.objects, strict=True):
+        clear = are_inner(boxes[:, :2])
+        tile_ids = sums.new_zeros(clear.sum(), dtype=torch.long)
+        descriptions = head.describe(features[None], sums.new_tensor(boxes[clear]), tile_ids)
+        sums += torch.eye(len(sums))[class_ids[clear]].T.to(sums) @ descriptions
+    head.prototypes = functional.normalize(sums, dim=1)
 
 
 def _batches(
@@ -70,13 +79,3 @@ def _train(
 ) -> None:
     with repeatable(job.seed):
         train(objective, lambda steps: islice(batches, len(steps)), schedule, job.team, title)
-
-
-def _prototypes(head: CentreHead, bank: Bank) -> Tensor:
-    sums = torch.zeros_like(head.prototypes)
-    for features, (boxes, class_ids, *_) in zip(bank.features, bank.objects, strict=True):
-        clear = are_inner(boxes[:, :2])
-        tile_ids = sums.new_zeros(clear.sum(), dtype=torch.long)
-        descriptions = head.describe(features[None], sums.new_tensor(boxes[clear]), tile_ids)
-        sums += torch.eye(len(sums))[class_ids[clear]].T.to(sums) @ descriptions
-    return functional.normalize(sums, dim=1)

@@ -16,10 +16,10 @@ from rarebird.recipes.quick.adding import with_known_objects
 from rarebird.recipes.quick.appraisal import Appraisal, appraise, warn_of_weakness
 from rarebird.recipes.quick.bank import Bank, fill_bank
 from rarebird.recipes.quick.budget import Budget, budget_for
-from rarebird.recipes.quick.closeups import with_closeups
+from rarebird.recipes.quick.closeups import take_closeups
 from rarebird.recipes.quick.detector import QuickDetector, Settings
 from rarebird.recipes.quick.examples import choose_rivals, examples_of
-from rarebird.recipes.quick.fitting import fit_head, fit_refiner
+from rarebird.recipes.quick.fitting import choose_prototypes, fit_head, fit_refiner
 from rarebird.recipes.quick.lesson import Lesson
 from rarebird.recipes.quick.levels import choose_levels, merge_levels
 from rarebird.recipes.quick.places import Place, plan_views, views_of
@@ -45,7 +45,7 @@ def learn_quick(
     else:
         budget = budget_for(job.effort, sum(shots.counts()))
         detector, bank = _survey(shots, job, budget, base, rng)
-        bank = _learn_afresh(detector, bank, job, budget, rng)
+        _learn_afresh(detector, bank, job, budget, rng)
     choose_rivals(detector.newest.refiner, bank, rng)
     if cache:
         cache.lesson = Lesson(job, budget, shots, bank, detector)
@@ -84,17 +84,17 @@ def _survey(
 
 def _learn_afresh(
     detector: QuickDetector, bank: Bank, job: Job, budget: Budget, rng: np.random.Generator
-) -> Bank:
+) -> None:
     head, refiner = detector.newest.head, detector.newest.refiner
     fit_head(head, bank, None, OneCycle(budget.steps, _HEAD_RATE), job, rng, "Learning")
+    choose_prototypes(head, bank)
 
-    bank = with_closeups(bank, head, detector.backbone, budget.crops, rng)
+    bank.closeups = take_closeups(bank, head, detector.backbone, budget.crops, rng)
     examples, _ = examples_of(bank)
     best_ious = examples.ious.amax(dim=1)
     refiner.mean = middles(examples.features[best_ious <= best_ious.min() + 0.1]).mean(dim=0)
     schedule = OneCycle(budget.steps, _REFINER_RATE)
     fit_refiner(refiner, examples, schedule, job, rng, "Learning to fit boxes")
-    return bank
 
 
 def _revise(
@@ -115,11 +115,12 @@ def _revise(
         bank = replace(bank, shots=find_unboxed(bank, head, _REVISED_SURE))
     schedule = OneCycle(math.ceil(_REVISED_STEPS * budget.steps), _REVISED_RATE)
     fit_head(head, bank, None, schedule, job, rng, "Revising", len(views))
+    choose_prototypes(head, bank)
 
     if views:
         count = math.ceil(budget.crops * len(views) / budget.views)
-        new = with_closeups(bank[list(range(len(old), len(bank)))], head, backbone, count, rng)
-        bank = replace(bank, closeups=[*old.closeups, *new.closeups])
+        new = bank[list(range(len(old), len(bank)))]
+        bank.closeups = [*old.closeups, *take_closeups(new, head, backbone, count, rng)]
     examples, fresh = examples_of(bank, len(views))
     fit_refiner(refiner, examples, schedule, job, rng, "Revising the fit", fresh)
     return detector, bank

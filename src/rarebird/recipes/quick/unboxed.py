@@ -68,7 +68,7 @@ def find_unboxed(bank: Bank, head: CentreHead, sure: float = _SURE) -> Shots:
     """The shots, with the finds that their views agree on added as objects or doubts."""
     shots, images = bank.shots, []
     classes = tuple(range(len(shots.classes)))
-    peaks = (decode(head(each[None]), classes, shots.upright).numpy() for each in bank.features)
+    peaks = bank.searched(lambda features: decode(head(features), classes, shots.upright))
     for image, (finds, heats, class_ids, surveyed) in zip(
         shots.images, agreed_finds(bank, peaks), strict=True
     ):
@@ -83,8 +83,7 @@ def agreed_finds(bank: Bank, of_views: Iterable[Peaks]) -> Iterator[Agreed]:
     for collage, peaks in zip(bank.collages, of_views, strict=True):
         clear = (peaks.scores > _MIN_SIGHTING) & are_inner(peaks.boxes[:, :2])
         clear &= ~collage.covers(peaks.boxes[:, :2])
-        view = collage.view
-        sightings[view.image_id].append((view, Peaks(*(column[clear] for column in peaks))))
+        sightings[collage.view.image_id].append((collage.view, peaks.where(clear)))
     for zoom, seen in zip(bank.shots.zooms(), sightings, strict=True):
         surveyed = np.reshape([view.footprint(INNER_REACH) for view, _ in seen], (-1, 5))
         yield Agreed(*_consensus(seen, zoom, bank.shots.upright), surveyed)
