@@ -8,7 +8,12 @@ from safetensors.torch import save_file
 
 import rarebird
 from rarebird.cli import main
+from rarebird.core.runtime import refuse_telemetry
 from rarebird.recipes.quick.budget import BUDGETS, Budget
+
+
+def pytest_configure():
+    refuse_telemetry()  # some tests import ONNX Runtime themselves
 
 
 def pytest_xdist_setupnodes():

@@ -128,7 +128,7 @@ def test_no_test_chip_reaches_training_clustering_conditioning_or_selection(plac
     for name, test in (("a", place / "test"), ("b", other)):
         extras = {"learning": learning, "filling": replace(FEW, strength=0.5), "ranks": [2]}
         score = rarebird.synth.score(
-            place / "train", [], tmp_path / name, test=test, seeds=2, **extras
+            place / "train", [], tmp_path / name, test=test, repeats=2, **extras
         )
         kept = {k: v for k, v in files(tmp_path / name).items() if "score.json" not in str(k)}
         results.append(
@@ -147,7 +147,7 @@ def test_score_compares_methods_and_finds_a_copy(shell, place, tmp_path):
     shutil.copy(place / "train/round/3.png", tmp_path / "mine/small/copy.png")
     arguments = (
         *("synth", "score", place / "train", tmp_path / "mine", "-o", tmp_path / "out"),
-        *("--test", place / "test", "--seeds", 2, "--compare", "--optical", place / "air"),
+        *("--test", place / "test", "--repeats", 2, "--compare", "--optical", place / "air"),
         *(
             "--base",
             place / "ddpm",
@@ -232,7 +232,7 @@ def test_chips_under_the_wrong_name_are_judged_to_hurt(place, tmp_path, monkeypa
     shutil.copytree(fresh / "=long", tmp_path / "wrong/small")
     sets = tmp_path / "right", tmp_path / "wrong"
     score = rarebird.synth.score(
-        place / "train", sets, tmp_path / "out", test=place / "test", seeds=2
+        place / "train", sets, tmp_path / "out", test=place / "test", repeats=2
     )
     right, wrong = (score.quality[name]["small"] for name in ("right", "wrong"))
     assert (right.recognised, wrong.recognised) == (1, 0)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 HOME = Path(sys.prefix)
 os.environ |= {"YOLO_OFFLINE": "true", "YOLO_AUTOINSTALL": "false", "YOLO_CONFIG_DIR": str(HOME)}
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 import cv2  # noqa: E402
 import numpy as np  # noqa: E402

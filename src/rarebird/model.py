@@ -17,7 +17,7 @@ from rarebird.core.arrays import Floats
 from rarebird.core.cache import LearningCache
 from rarebird.core.detections import Detections, SkippedImages
 from rarebird.core.detector import Detector
-from rarebird.core.errors import RarebirdError, require
+from rarebird.core.errors import RarebirdError, require, require_within
 from rarebird.core.extras import has_extra
 from rarebird.core.polygons import Areas
 from rarebird.core.reading import Reading, Values
@@ -118,7 +118,7 @@ class Model:
 
         See `rarebird.detect`.
         """
-        require(min_score is None or 0 <= min_score <= 1, "--min-score", min_score, "from 0 to 1")
+        require_within("--min-score", min_score, 0, 1)
         require(runtime in get_args(Runtime), "--runtime", runtime, " or ".join(get_args(Runtime)))
         thresholds = np.array(
             [each.threshold if min_score is None else min_score for each in self.card.classes]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from importlib.util import find_spec
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +11,8 @@ from rarebird.api.labels import label_set
 from rarebird.api.learning import Effort, check_learning
 from rarebird.classifier.options import ClassifierOptions, Network
 from rarebird.core.address import AnyPath
-from rarebird.core.errors import RarebirdError, require
+from rarebird.core.errors import RarebirdError, require_within
+from rarebird.core.extras import require_extra
 from rarebird.core.reading import Reading, Values
 from rarebird.synthesis.options import FillOptions, SynthOptions
 
@@ -95,7 +95,7 @@ def learn(
     from rarebird.io.chips import check_outside
     from rarebird.io.generator_folder import check_generator_output, write_card
 
-    _check_extra()
+    require_extra("synth", "synth learn")
     check_learning(None, "normal", seed)
     check_outside(output, chips)
     check_generator_output(Path(output))
@@ -128,7 +128,7 @@ def generate(
     from rarebird.io.generator_folder import read_card
     from rarebird.synthesis.generate import fill
 
-    _check_extra()
+    require_extra("synth", "synth generate")
     check_learning(None, "normal", seed)
     check_outside(output, chips)
     card, files = read_card(Path(generator)), find_chips(Path(chips))
@@ -148,7 +148,7 @@ def score(
     output: AnyPath,
     *,
     test: AnyPath | None = None,
-    seeds: int = 3,
+    repeats: int = 3,
     size: int | None = None,
     network: Network = "small",
     effort: Effort = "normal",
@@ -167,7 +167,7 @@ def score(
         synthetic: Folders that `generate` wrote.
         output: The folder for the scores, the sheets and the classifiers. Finished work is kept.
         test: Real chips that nothing learned from.
-        seeds: How many classifiers each way is learned with.
+        repeats: How many seeds each way of learning is tried with.
         size: As in `classify.learn`, but by default no more than the synthetic chips have.
         compare: Also make and score a set by each of the three methods.
         ranks: Likewise, by each of these ranks.
@@ -176,12 +176,12 @@ def score(
     """
     from rarebird.io.chips import check_outside, find_chips
 
-    _check_extra()
+    require_extra("synth", "synth score")
     from rarebird.synthesis.compare import make_sets, variants
     from rarebird.synthesis.generate import chips_wanted
     from rarebird.synthesis.score import check_apart, check_score_output, score_sets
 
-    require(2 <= seeds <= 100, "--seeds", seeds, "from 2 to 100")
+    require_within("--repeats", repeats, 2, 100)
     check_learning(None, effort, 0)
     options, home = ClassifierOptions(network, size, effort=effort), Path(output)
     learning, filling = learning or SynthOptions(), filling or FillOptions()
@@ -200,7 +200,7 @@ def score(
     check_apart(real, list(sets.values()), optical.chips.files if optical else {}, tested, filled)
     made = make_sets(real, optical, wanted, filling, device, home) if wanted else {}
     given = {f"{name} (given)" if name in made else name: files for name, files in sets.items()}
-    return score_sets(real, given | made, tested, options, seeds, device, home)
+    return score_sets(real, given | made, tested, options, repeats, device, home)
 
 
 def _real(folder: AnyPath, asked: Reading) -> ChipSet:
@@ -232,8 +232,3 @@ def _named_sets(folders: AnyPath | Sequence[AnyPath]) -> dict[str, ChipFiles]:
         )
         for path in paths
     }
-
-
-def _check_extra() -> None:
-    if not all(map(find_spec, ("diffusers", "peft", "cv2", "sklearn"))):
-        raise RarebirdError("synth needs an extra. Run: pip install 'rarebird[synth]'")

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from rarebird.core.errors import require
+from rarebird.core.errors import require, require_within
 
 Network = Literal["small", "resnet50"]
 CHECKPOINTS, ONE_ASIDE_IN = 10, 6
@@ -22,9 +22,9 @@ class ClassifierOptions:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        networks, size, vote = get_args(Network), self.size, self.vote
+        networks = get_args(Network)
         require(self.network in networks, "--network", self.network, " or ".join(networks))
-        require(size is None or 16 <= size <= 512, "--size", size, "from 16 to 512")
-        require(1 <= vote <= CHECKPOINTS, "--vote", vote, f"from 1 to {CHECKPOINTS}")
+        require_within("--size", self.size, 16, 512)
+        require_within("--vote", self.vote, 1, CHECKPOINTS)
         has_use = self.backbone is None or self.network == "resnet50"
         require(has_use, "With --backbone, --network", self.network, "resnet50")

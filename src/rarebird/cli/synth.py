@@ -137,7 +137,7 @@ def score(
     *synthetic: Path,
     output: Output,
     test: Path | None = None,
-    seeds: int = 3,
+    repeats: int = 3,
     size: int | None = None,
     network: Network = "small",
     effort: api.Effort = "normal",
@@ -157,7 +157,7 @@ def score(
         synthetic: Folders that synth generate wrote.
         output: The folder for the scores, the sheets and the classifiers.
         test: Real chips that nothing learned from. The verdict needs them.
-        seeds: How many classifiers each way is learned with.
+        repeats: How many seeds each way of learning is tried with.
         size: The classifier's side in pixels. By default, no more than the synthetic chips have.
         network: The classifier's, as in classify learn.
         effort: Likewise.
@@ -170,7 +170,7 @@ def score(
         synthetic,
         output,
         test=test,
-        seeds=seeds,
+        repeats=repeats,
         size=size,
         network=network,
         effort=effort,

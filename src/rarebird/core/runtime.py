@@ -12,8 +12,14 @@ def can_run_graphs() -> bool:
     return find_spec("onnxruntime") is not None
 
 
+def refuse_telemetry() -> None:
+    """ONNX Runtime starts to report to its maker as it is imported, before any call can stop it."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+
 def open_graph(graph: bytes) -> Any:
     """On one thread. An input to each core wastes less than all cores on each small layer."""
+    refuse_telemetry()
     import onnxruntime
 
     onnxruntime.disable_telemetry_events()

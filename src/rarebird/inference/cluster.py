@@ -14,13 +14,13 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from functools import cache
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
 
 from rarebird.core.detector import Detector
 from rarebird.core.errors import RarebirdError
+from rarebird.core.extras import require_extra
 from rarebird.inference.tiles import Outcome, Tile, search_tiles
 
 Setup = Callable[[], tuple[Detector, int]]
@@ -45,8 +45,7 @@ def check_ray(images: object) -> None:
         raise RarebirdError(
             "Ray's workers read files or links, not an array. Save it as a GeoTIFF."
         )
-    if not (find_spec("ray") and find_spec("pyarrow")):
-        raise RarebirdError("--ray needs an extra. Run: pip install 'rarebird[ray]'")
+    require_extra("ray", "--ray")
 
 
 def search_on_ray(

@@ -1,7 +1,6 @@
 """A `Detector` that runs an exported graph, without torch."""
 
 import json
-import os
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -15,18 +14,12 @@ from rarebird.core.runtime import cores, open_graph
 _MOST_AT_ONCE = 8  # one thread reads the tiles, and could feed no more
 
 
-def refuse_telemetry() -> None:
-    """ONNX Runtime starts to report to its maker as it is imported, before any call can stop it."""
-    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-
-
 class GraphDetector:
     def __init__(
         self, graph: bytes, classes: tuple[str, ...], levels: tuple[Level, ...], upright: bool
     ) -> None:
         self.classes, self.levels, self.upright = classes, levels, upright
         self.batch = min(cores(), _MOST_AT_ONCE)
-        refuse_telemetry()
         self._session, self._pool = open_graph(graph), ThreadPoolExecutor(self.batch)
         self.multiple: int = json.loads(
             self._session.get_modelmeta().custom_metadata_map["multiple"]

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from rarebird.classifier.options import Network
-from rarebird.core.errors import RarebirdError, require
+from rarebird.core.errors import RarebirdError, require, require_within
 
 Method = Literal["lora", "2lora", "plora"]
 PresetName = Literal["small", "paper"]
@@ -68,11 +68,11 @@ class SynthOptions:
             ("--controlnet", self.controlnet or "none", get_args(Control)),
         ):
             require(value in allowed, option, value, " or ".join(allowed))
-        _require_within("--rank", self.rank, 1, 256)
-        _require_within("--alpha", self.alpha, 1, 1024)
-        _require_within("--clusters", self.clusters, 1, 64)
-        _require_within("--batch", self.batch, 1, 1024)
-        _require_within("--steps", self.steps, 1, 10**8)
+        require_within("--rank", self.rank, 1, 256)
+        require_within("--alpha", self.alpha, 1, 1024)
+        require_within("--clusters", self.clusters, 1, 64)
+        require_within("--batch", self.batch, 1, 1024)
+        require_within("--steps", self.steps, 1, 10**8)
         is_sound = self.side is None or self.side in range(32, 1025, 32)
         require(is_sound, "--side", self.side, "a multiple of 32, up to 1024")
         require("{class}" in self.prompt, "--prompt", self.prompt, "a text that holds {class}")
@@ -109,15 +109,11 @@ class FillOptions:
     sampling_steps: int | None = None
 
     def __post_init__(self) -> None:
-        _require_within("--count", self.count, 1, 10**6)
-        _require_within("--strength", self.strength, 0.05, 1)
-        _require_within("--guidance", self.guidance, 0, 50)
-        _require_within("--sampling-steps", self.sampling_steps, 2, 250)
+        require_within("--count", self.count, 1, 10**6)
+        require_within("--strength", self.strength, 0.05, 1)
+        require_within("--guidance", self.guidance, 0, 50)
+        require_within("--sampling-steps", self.sampling_steps, 2, 250)
 
     def class_names(self, known: Container[str]) -> list[str]:
         parts = [self.classes] if self.classes in known else self.classes.split(",")
         return [part.strip() for part in parts if part.strip()]
-
-
-def _require_within(option: str, value: float | None, least: float, most: float) -> None:
-    require(value is None or least <= value <= most, option, value, f"from {least} to {most}")

@@ -9,7 +9,7 @@ from rarebird.core.errors import RarebirdError
 from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
 from rarebird.core.scene import Scene
-from rarebird.io.labels.nearby import Album as Names
+from rarebird.io.labels.nearby import ImageIndex
 from rarebird.io.labels.nearby import ImageFinder
 from rarebird.io.rasters.finding import find_images
 from rarebird.io.rasters.raster import Raster, check_image, read_scene
@@ -38,7 +38,7 @@ class Album:
             raise RarebirdError(f"None of the images in {self.place} can be read.")
         self._by_name = {scene.name: number for number, scene in enumerate(self.scenes)}
         self._by_path = {as_path(each).resolve(): n for n, each in enumerate(self.addresses)}
-        self._finder = ImageFinder(Names(self.addresses))
+        self._finder = ImageFinder(ImageIndex(self.addresses))
         self.raster, self.number_of = lru_cache(2**12)(self._raster), cache(self._number_of)
 
     def __len__(self) -> int:

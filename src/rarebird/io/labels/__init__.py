@@ -14,7 +14,7 @@ from rarebird.io.labels import coco, cvat, dota, hrsc, label_studio, labelme, nw
 from rarebird.io.labels.archive import unpacked
 from rarebird.io.labels.choosing import read_best
 from rarebird.io.labels.map_layer import MapLayers
-from rarebird.io.labels.nearby import Album, ImageFinder
+from rarebird.io.labels.nearby import ImageFinder, ImageIndex
 from rarebird.io.labels.pairing import join_sheets
 from rarebird.io.labels.recognising import sort_by_format
 from rarebird.io.labels.yolo import YAML_SUFFIXES, Yolo, label_files
@@ -74,7 +74,7 @@ def read_detections(path: Path, images: Mapping[str, Address | None] = {}) -> La
     """What `detect` wrote, under its names. Shapes that lie in `images` may have been edited."""
     if not path.exists():
         raise RarebirdError(f"There are no detections at {path}. Check the path.")
-    layers = MapLayers(ImageFinder(Album(filter(None, images.values()))), as_detections=True)
+    layers = MapLayers(ImageFinder(ImageIndex(filter(None, images.values()))), as_detections=True)
     formats: tuple[Format, ...] = (table, layers, task1)
     kind = next((each for each in formats if path.suffix.lower() in each.SUFFIXES), None)
     files = [path]
@@ -141,5 +141,7 @@ def _formats(layers: MapLayers) -> tuple[Format, ...]:
 def _unlabelled(labels: Labels, finder: ImageFinder) -> tuple[Address, ...]:
     known = {as_path(image) for image in labels.images.values() if image}
     folders = sorted({path.parent for path in known})
-    albums = [finder.given] if finder.given else [finder.album(each, False) for each in folders]
-    return tuple(image for album in albums for image in album.images if as_path(image) not in known)
+    indexes = [finder.given] if finder.given else [finder.index(each, False) for each in folders]
+    return tuple(
+        image for index in indexes for image in index.images if as_path(image) not in known
+    )

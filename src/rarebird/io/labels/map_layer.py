@@ -133,7 +133,7 @@ class MapLayers:
         """The other shapes go to the nearest images that lie under them."""
         features, blanks, left = reading
         steps = self._finder.steps(features.file, widely=True)
-        nearby = ([image for album in albums for image in album.images] for albums in steps)
+        nearby = ([image for index in indexes for image in index.images] for indexes in steps)
         for images in chain(first, nearby):
             if not (left & features.has_shape).any():
                 return

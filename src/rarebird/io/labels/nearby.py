@@ -21,7 +21,7 @@ _UPLOAD_PREFIX = re.compile(r"(?<![^/])[0-9a-f]{8}(-|__)(?=[^/]+$)")  # Label St
 _LEVELS_UP, _FOLDERS_COMPARED = 4, 4
 
 
-class Album:
+class ImageIndex:
     """The images in one place, by every name that labels may call them."""
 
     def __init__(self, images: Iterable[Address], mosaics: Iterable[Path] = ()) -> None:
@@ -59,19 +59,21 @@ class ImageFinder:
     """Looks in `given`; or else ever farther from each label file, and from the folder `also`."""
 
     def __init__(
-        self, given: Album | None = None, also: Path | None = None, only: Address | None = None
+        self, given: ImageIndex | None = None, also: Path | None = None, only: Address | None = None
     ) -> None:
         """`only` is an image that was named by itself, and so needs no like name."""
         self.given, self.only, self._also = given, only, also
-        self.album = cache(_album)
+        self.index = cache(_index)
         self._subfolders = cache(_subfolders)
         self._steps = cache(lambda folder, widely: list(self._plan(folder, widely)))
 
     @classmethod
     def within(cls, images: Path | Url | None, also: Path | None = None) -> Self:
         if isinstance(images, Path) and is_folder(images):
-            return cls(Album.of_files(visible_files(images)))
-        return cls(Album(images_in(images).values()), only=images) if images else cls(also=also)
+            return cls(ImageIndex.of_files(visible_files(images)))
+        return (
+            cls(ImageIndex(images_in(images).values()), only=images) if images else cls(also=also)
+        )
 
     def find(self, label_file: Path, references: Sequence[str]) -> Address | None:
         """Last of all by stem alone, since people label a PNG copy of their GeoTIFF."""
@@ -81,8 +83,10 @@ class ImageFinder:
             if image := self._at_its_path(folder, path):
                 return image
             best: tuple[int, list[Address]] = -1, []
-            for albums in self.steps(label_file, widely=name != without_suffix(name)):
-                found = [each.called(path.name, path.parts[:-1] or folder.parts) for each in albums]
+            for indexes in self.steps(label_file, widely=name != without_suffix(name)):
+                found = [
+                    each.called(path.name, path.parts[:-1] or folder.parts) for each in indexes
+                ]
                 if (depth := max((depth for depth, _ in found), default=-1)) > best[0]:
                     best = depth, [image for d, images in found if d == depth for image in images]
                 if best[0] >= (len(path.parts) > 1):  # a farther one may be in the named folder
@@ -91,21 +95,21 @@ class ImageFinder:
                 return _likeliest(label_file, list(dict.fromkeys(best[1])))
         return None
 
-    def steps(self, label_file: Path, widely: bool) -> Iterator[list[Album]]:
+    def steps(self, label_file: Path, widely: bool) -> Iterator[list[ImageIndex]]:
         """Nearest first. A bare stem is not looked for `widely`, where it could match a mask."""
         if self.given:
             yield [self.given]
             return
         for folder in filter(None, [label_file.absolute().parent, self._also]):
             for places, in_depth in self._steps(folder, widely):
-                yield [self.album(place, in_depth) for place in places]
+                yield [self.index(place, in_depth) for place in places]
 
     def _at_its_path(self, folder: Path, path: PurePosixPath) -> Address | None:
         if self.given or len(path.parts) < 2 or path.is_absolute():
             return None
         for base in (folder, folder.parent):
             file = Path(os.path.normpath(base / path))
-            for image in self.album(file.parent, False).called(file.name, ())[1]:
+            for image in self.index(file.parent, False).called(file.name, ())[1]:
                 return image
         return None
 
@@ -127,10 +131,10 @@ class ImageFinder:
             )  # COCO's
 
 
-def _album(folder: Path, in_depth: bool) -> Album:
+def _index(folder: Path, in_depth: bool) -> ImageIndex:
     with suppress(RarebirdError):  # a folder nearby may be somebody else's
-        return Album.of_files(visible_files(folder) if in_depth else visible_entries(folder))
-    return Album([])
+        return ImageIndex.of_files(visible_files(folder) if in_depth else visible_entries(folder))
+    return ImageIndex([])
 
 
 def _subfolders(folder: Path, pattern: re.Pattern[str] | None) -> list[Path]:

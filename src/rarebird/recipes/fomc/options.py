@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
 
-from rarebird.core.errors import require
+from rarebird.core.errors import require, require_within
 
 Size = Literal["small", "paper"]
 ClassLayer = Literal["fc", "conv"]
@@ -49,7 +49,7 @@ class FomcOptions:
             require(value in allowed, option, value, " or ".join(allowed))
         weight, memory, steps = self.contrast_weight, self.memory_size, self.steps
         require(0 <= weight < math.inf, "--contrast-weight", weight, "0 or more")
-        require(0 <= memory <= 2**20, "--memory-size", memory, f"from 0 to {2**20}")
+        require_within("--memory-size", memory, 0, 2**20)
         require(steps is None or steps > 0, "--steps", steps, "1 or more")
 
     def has(self, part: str) -> bool:

@@ -14,9 +14,8 @@ import torch
 from torch import Tensor
 
 from rarebird.core.errors import RarebirdError
-from rarebird.core.runtime import cores, open_graph
+from rarebird.core.runtime import cores, open_graph, refuse_telemetry
 from rarebird.core.version import __version__
-from rarebird.inference.graph import refuse_telemetry
 from rarebird.io.output import staging
 from rarebird.models.dinov2 import PATCH, Dinov2, Windows
 from rarebird.models.graphs import quiet, to_graph
