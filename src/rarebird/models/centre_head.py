@@ -1,5 +1,7 @@
 """The small network that the quick recipe trains on frozen features."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -8,11 +10,21 @@ from rarebird.models.centre_coding import CODE, decode, start_rare
 from rarebird.models.device import has_bfloat16, mixed_precision
 from rarebird.models.dinov2 import PATCH
 from rarebird.models.finds import Finds
+from rarebird.models.surroundings import Surroundings, round_box
 
 _WIDTH = 96
 _DILATIONS = (1, 2, 3)
 _POOL_SPREAD = 0.3
 _BOXES_AT_ONCE = 64  # each has a weight for every patch of its tile
+
+Weighing = Callable[[Tensor, Tensor, Tensor, Tensor], Tensor]
+"""Logs of patches' weights, from how far along and across a box they lie, and its two sides."""
+
+
+def _under_box(along: Tensor, across: Tensor, length: Tensor, width: Tensor) -> Tensor:
+    along = along / (length * _POOL_SPREAD).clamp(min=PATCH / 3)
+    across = across / (width * _POOL_SPREAD).clamp(min=PATCH / 3)
+    return (along.square() + across.square()) / -2
 
 
 class CentreHead(nn.Module):
@@ -32,6 +44,7 @@ class CentreHead(nn.Module):
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("prototypes", torch.zeros(classes, described))
+        self.surroundings = Surroundings(described, classes)
         width = min(_WIDTH, described)
         self.project = nn.Linear(channels, width)
         self.context = nn.ModuleList(
@@ -61,28 +74,34 @@ class CentreHead(nn.Module):
         likeness = (descriptions * self.prototypes[finds.class_ids]).sum(dim=1).clamp(0, 1)
         return finds._replace(scores=finds.scores.sqrt() * likeness).scoring(min_score)
 
-    def describe(self, features: Tensor, boxes: Tensor, tile_ids: Tensor) -> Tensor:
+    def on_known_ground(self, features: Tensor, finds: Finds) -> Finds:
+        grounds = self.describe(features, finds.boxes, finds.tile_ids, round_box)
+        shares = self.surroundings(grounds, finds.class_ids)
+        return finds._replace(scores=finds.scores * shares.square())  # the refiner takes the root
+
+    def describe(
+        self, features: Tensor, boxes: Tensor, tile_ids: Tensor, weigh: Weighing = _under_box
+    ) -> Tensor:
         """(N, described): the direction in which each box's features differ from the ground's."""
         described = self.prototypes.shape[1]
         deepest = features[..., -described:].float()
         if torch.compiler.is_exporting():  # one tile, and no count of boxes to loop over
-            pooled = _pooled(deepest[0], boxes)
+            pooled = _pooled(deepest[0], boxes, weigh)
         else:
             pooled = self.prototypes.new_zeros(len(boxes), described)
             for tile in tile_ids.unique().tolist():
                 for rows in (tile_ids == tile).nonzero()[:, 0].split(_BOXES_AT_ONCE):
-                    pooled[rows] = _pooled(deepest[tile], boxes[rows])
+                    pooled[rows] = _pooled(deepest[tile], boxes[rows], weigh)
         return functional.normalize(pooled - self.mean[-described:], dim=1)
 
 
-def _pooled(features: Tensor, boxes: Tensor) -> Tensor:
-    """Features (H, W, channels), averaged under each box's turned Gaussian."""
+def _pooled(features: Tensor, boxes: Tensor, weigh: Weighing) -> Tensor:
+    """Features (H, W, channels), averaged for each box."""
     ys, xs = (
         (torch.arange(side, device=boxes.device) + 0.5) * PATCH for side in features.shape[:2]
     )
     x, y, length, width, angle = boxes[..., None, None].unbind(dim=1)
     dx, dy, cos, sin = xs - x, ys[:, None] - y, angle.cos(), angle.sin()
-    along = (dx * cos + dy * sin) / (length * _POOL_SPREAD).clamp(min=PATCH / 3)
-    across = (dy * cos - dx * sin) / (width * _POOL_SPREAD).clamp(min=PATCH / 3)
-    weights = ((along.square() + across.square()) / -2).flatten(1).softmax(dim=1)
+    logs = weigh(dx * cos + dy * sin, dy * cos - dx * sin, length, width)
+    weights = logs.flatten(1).softmax(dim=1)
     return weights @ features.flatten(0, 1)

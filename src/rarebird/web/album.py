@@ -9,8 +9,7 @@ from rarebird.core.errors import RarebirdError
 from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
 from rarebird.core.scene import Scene
-from rarebird.io.labels.nearby import ImageIndex
-from rarebird.io.labels.nearby import ImageFinder
+from rarebird.io.labels.nearby import ImageFinder, ImageIndex
 from rarebird.io.rasters.finding import find_images
 from rarebird.io.rasters.raster import Raster, check_image, read_scene
 

@@ -21,7 +21,7 @@ from rarebird.recipes.quick.examples import APART_IOU, EXEMPLAR_IOU
 
 log = logging.getLogger(__name__)
 
-_THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 0.56, 1.5, 0.1
+_THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 0.78, 0.5, 0.1
 _LONE_KINSHIP = 0.5  # for a class with one object; about the least that several have
 _WEAK_LEAD = 0.925
 _MISTAKEN_SHARE = 0.25
@@ -42,9 +42,9 @@ class Appraisal(NamedTuple):
     """Another class, if many of these objects are more like it."""
 
     def threshold(self, boxes: int) -> float:
-        """The networks are less sure of new objects, the fewer they have learned from."""
+        """A fit to the thresholds that gave the right count on training images held aside."""
         share = _THRESHOLD_SHARE * boxes / (boxes + _HALF_SURE_BOXES)
-        return round(max(share * self.kinship, _LEAST_THRESHOLD), 3)
+        return round(max(share * self.kinship**2, _LEAST_THRESHOLD), 3)
 
 
 class _Described(NamedTuple):

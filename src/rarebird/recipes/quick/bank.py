@@ -34,6 +34,7 @@ class Objects(NamedTuple):
     boxes: Floats
     class_ids: Indices
     are_guessed: Mask
+    are_pasted: Mask
     origins: Floats
     """(N, 3): which object each is, as its image and its centre there."""
     doubtful: Floats
@@ -102,9 +103,9 @@ class Bank:
         rows = []
         for number, (view, _) in enumerate(self.collages):
             image = self.shots.images[view.image_id]
-            boxes, class_ids, _, _, doubts, *_ = self.objects[number]
+            boxes, class_ids, *_ = objects = self.objects[number]
             heat, codes, weights = centre_coding.encode(_CELLS, boxes, class_ids, classes)
-            doubtful = cells_inside(_CELLS, doubts)
+            doubtful = cells_inside(_CELLS, objects.doubtful)
             if unknown is not None:
                 doubtful = doubtful | unknown[number].numpy()
             known = ~doubtful | cells_inside(_CELLS, np.vstack([boxes, view.shown(image.others)]))
@@ -153,6 +154,7 @@ def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: floa
         np.vstack([boxes[clear], *(each.box for each in pasted)]),
         np.append(image.class_ids[rows[clear]], np.array([e.class_id for e in pasted], np.intp)),
         np.append(are_guessed[clear], np.zeros(len(pasted), dtype=bool)),
+        np.repeat([False, True], [clear.sum(), len(pasted)]),
         np.vstack([own, *((each.cut.image_id, *each.cut.centre) for each in pasted)]),
         np.vstack([boxes[~clear], view.shown(image.difficult), masked, *spoiled]),
         rejected[in_sight],

@@ -39,6 +39,7 @@ class Expert(nn.Module):
     ) -> Finds:
         """Classes go by the expert's own numbers."""
         finds = self.head.find(features, class_ids, self.upright, max(_WORTH_A_LOOK, min_score**2))
+        finds = self.head.on_known_ground(features, finds)
         if torch.compiler.is_exporting():  # one tile, and no count of finds to loop over
             finds = self._refine_in_graph(finds, partial(look, pixels[0]))
         else:

@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from rarebird.models.centre_coding import CentreObjective
 from rarebird.models.centre_head import CentreHead
 from rarebird.models.device import repeatable
 from rarebird.models.refiner import Refiner, RefinerObjective
 from rarebird.recipes.job import Job
-from rarebird.recipes.quick.bank import Bank, are_inner
+from rarebird.recipes.quick.bank import Bank
 from rarebird.recipes.quick.examples import Examples, choose_exemplars
 from rarebird.training.loop import train
 from rarebird.training.schedules import OneCycle
@@ -51,16 +50,6 @@ def fit_head(
     rows = _batches((bank.features, *targets), _VIEWS_A_BATCH, new, rng)
     batches = ((features, type(targets)(*taught)) for features, *taught in rows)
     _train(CentreObjective(head), batches, schedule, job, title)
-
-
-def choose_prototypes(head: CentreHead, bank: Bank) -> None:
-    sums = torch.zeros_like(head.prototypes)
-    for features, (boxes, class_ids, *_) in zip(bank.features, bank.objects, strict=True):
-        clear = are_inner(boxes[:, :2])
-        tile_ids = sums.new_zeros(clear.sum(), dtype=torch.long)
-        descriptions = head.describe(features[None], sums.new_tensor(boxes[clear]), tile_ids)
-        sums += torch.eye(len(sums))[class_ids[clear]].T.to(sums) @ descriptions
-    head.prototypes = functional.normalize(sums, dim=1)
 
 
 def _batches(

@@ -19,9 +19,10 @@ from rarebird.recipes.quick.budget import Budget, budget_for
 from rarebird.recipes.quick.closeups import take_closeups
 from rarebird.recipes.quick.detector import QuickDetector, Settings
 from rarebird.recipes.quick.examples import choose_rivals, examples_of
-from rarebird.recipes.quick.fitting import choose_prototypes, fit_head, fit_refiner
+from rarebird.recipes.quick.fitting import fit_head, fit_refiner
 from rarebird.recipes.quick.lesson import Lesson
 from rarebird.recipes.quick.levels import choose_levels, merge_levels
+from rarebird.recipes.quick.likeness import choose_prototypes, choose_surroundings
 from rarebird.recipes.quick.places import Place, plan_views, views_of
 from rarebird.recipes.quick.unboxed import find_unboxed, look_alike_cells
 from rarebird.training.schedules import OneCycle
@@ -46,6 +47,7 @@ def learn_quick(
         budget = budget_for(job.effort, sum(shots.counts()))
         detector, bank = _survey(shots, job, budget, base, rng)
         _learn_afresh(detector, bank, job, budget, rng)
+    choose_surroundings(detector.newest.head, bank)
     choose_rivals(detector.newest.refiner, bank, rng)
     if cache:
         cache.lesson = Lesson(job, budget, shots, bank, detector)

@@ -1,0 +1,46 @@
+"""What the head's finds are compared with: each class's mean look, and the ground round it."""
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from rarebird.models.centre_head import CentreHead
+from rarebird.models.surroundings import ROWS, round_box
+from rarebird.recipes.quick.bank import Bank, are_inner
+
+_APART = 3.0  # of an object's size: nearer objects share their ground
+
+
+def choose_prototypes(head: CentreHead, bank: Bank) -> None:
+    sums = torch.zeros_like(head.prototypes)
+    for features, (boxes, class_ids, *_) in zip(bank.features, bank.objects, strict=True):
+        clear = are_inner(boxes[:, :2])
+        tile_ids = sums.new_zeros(clear.sum(), dtype=torch.long)
+        descriptions = head.describe(features[None], sums.new_tensor(boxes[clear]), tile_ids)
+        sums += torch.eye(len(sums))[class_ids[clear]].T.to(sums) @ descriptions
+    head.prototypes = functional.normalize(sums, dim=1)
+
+
+def choose_surroundings(head: CentreHead, bank: Bank) -> None:
+    """Those of drawn objects, where they stood and not where they were pasted."""
+    rows = []
+    for number, its in enumerate(bank.objects):
+        chosen = ~(its.are_guessed | its.are_pasted) & are_inner(its.boxes[:, :2])
+        rows += [(number, n, its.class_ids[n]) for n in np.flatnonzero(chosen)]
+    for class_id, memory in enumerate(head.surroundings.known):
+        own = [(view, n) for view, n, its_class in rows if its_class == class_id]
+        if not own:
+            continue
+        own = [own[n] for n in np.linspace(0, len(own) - 1, ROWS).round().astype(int)]
+        views = [view for view, _ in own]
+        boxes = np.array([bank.objects[view].boxes[n] for view, n in own])
+        tile_ids = torch.arange(ROWS, device=memory.device)
+        seen = head.describe(bank.features[views], head.mean.new_tensor(boxes), tile_ids, round_box)
+        memory[:] = seen
+
+        images, xs, ys = np.array([bank.objects[view].origins[n] for view, n in own]).T
+        sizes = np.sqrt(boxes[:, 2] * boxes[:, 3]) / [bank.collages[n].view.zoom for n in views]
+        gaps = np.hypot(xs[:, None] - xs, ys[:, None] - ys)
+        apart = torch.tensor((images[:, None] != images) | (gaps > _APART * sizes))
+        nearest = (seen @ seen.T).cpu().where(apart, -1).amax(dim=1)
+        head.surroundings.usual[class_id] = nearest.median()

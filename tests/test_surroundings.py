@@ -1,0 +1,45 @@
+import numpy as np
+import pytest
+import torch
+from helpers import paint, write_dota, write_image
+
+from rarebird.data.shots import draw_shots
+from rarebird.data.views import SIDE, View
+from rarebird.io.labels import read_labels
+from rarebird.models.centre_head import CentreHead
+from rarebird.models.dinov2 import PATCH
+from rarebird.models.finds import Finds
+from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.collage import Collage
+from rarebird.recipes.quick.likeness import choose_surroundings
+
+
+def ground(degrees):
+    """A view whose ground has features in this direction. Its object's are in a third one."""
+    turn, side = np.radians(degrees), SIDE // PATCH
+    features = torch.tensor([np.cos(turn), np.sin(turn), 0]).float().repeat(side, side, 1)
+    features[7:11, 7:11] = torch.tensor([0, 0, 1])
+    return features
+
+
+def shares_kept(tmp_path, gap, learned, searched):
+    boxes = [(200 + gap * n, 200, 44, 44, 0) for n in range(len(learned))]
+    write_image(tmp_path / "a.png", paint((1600, 400), boxes))
+    shots = draw_shots(read_labels(write_dota(tmp_path / "a.txt", boxes)))
+    views = [Collage(View(0, np.array(box[:2]), np.eye(2), 1)) for box in boxes]
+    head, count = CentreHead(3, 3, 1), len(searched)
+    choose_surroundings(head, Bank(shots, views, [], torch.stack([*map(ground, learned)]), None))
+    middles = torch.tensor([[SIDE / 2, SIDE / 2, 44, 44, 0]] * count)
+    finds = Finds(middles, torch.ones(count), torch.zeros(count).long(), torch.arange(count))
+    return head.on_known_ground(torch.stack([*map(ground, searched)]), finds).scores.sqrt().tolist()
+
+
+def test_only_ground_that_is_stranger_than_usual_costs_a_find(tmp_path):
+    kept = shares_kept(tmp_path, 400, learned=[0, 30, 60], searched=[0, 85, 120, 150])
+    shortfalls = np.cos(np.radians(30)) - np.cos(np.radians([60, 90]))
+    assert kept == pytest.approx([1, 1, *np.exp(-0.7 * shortfalls)], abs=1e-3)
+
+
+@pytest.mark.parametrize("learned", [[0], [0, 0, 0]])
+def test_examples_in_one_place_say_nothing_of_other_ground(tmp_path, learned):
+    assert shares_kept(tmp_path, 50, learned, searched=[0, 180]) == pytest.approx([1, 1], abs=1e-3)
