@@ -71,6 +71,12 @@ def test_more_boxes_of_a_known_class_count_each_object_once(grown, tmp_path, few
     assert len(more.detect(scene)) == len(BLOCKS)
 
 
+def test_one_more_box_does_not_outrank_the_base(grown, tmp_path, few_steps):
+    write_image(tmp_path / "a.tif", PIXELS, crs="EPSG:32631")
+    more = rarebird.learn(write_dota(tmp_path / "a.txt", BLOCKS[4:5]), base=grown[0])
+    assert more.stored.weights["experts.1.gains"].tolist() == [1]
+
+
 def test_new_images_are_brought_to_the_resolution_of_the_base(grown, tmp_path, few_steps):
     """Bars of 80 px at 0.25 m are 40 px at the base's 0.5 m, and so need twice the scale."""
     base, both, _ = grown

@@ -163,6 +163,10 @@ def test_a_withdrawn_box_is_taught_as_rejected(scene, backbone, few_steps):
         np.array(BOXES)[[4, 0], :2], abs=1
     )
     assert len(shots.images[0].remarks) == 1
+    for _ in range(3):  # the labels no longer tell of it, so each round must hand it on
+        rarebird.learn(labels, backbone=backbone, cache=cache)
+        (image,) = cache.lesson.bank.shots.images
+        assert image.rejected[:, :2] == pytest.approx(np.array(BOXES)[:1, :2], abs=1)
 
 
 def test_a_later_model_searches_kept_features_and_finds_the_same(

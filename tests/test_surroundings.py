@@ -35,11 +35,16 @@ def shares_kept(tmp_path, gap, learned, searched):
 
 
 def test_only_ground_that_is_stranger_than_usual_costs_a_find(tmp_path):
-    kept = shares_kept(tmp_path, 400, learned=[0, 30, 60], searched=[0, 85, 120, 150])
-    shortfalls = np.cos(np.radians(30)) - np.cos(np.radians([60, 90]))
+    kept = shares_kept(tmp_path, 400, learned=[0, 60, 120], searched=[0, 170, 195, 210])
+    shortfalls = np.cos(np.radians(60)) - np.cos(np.radians([75, 90]))
     assert kept == pytest.approx([1, 1, *np.exp(-0.7 * shortfalls)], abs=1e-3)
 
 
 @pytest.mark.parametrize("learned", [[0], [0, 0, 0]])
 def test_examples_in_one_place_say_nothing_of_other_ground(tmp_path, learned):
     assert shares_kept(tmp_path, 50, learned, searched=[0, 180]) == pytest.approx([1, 1], abs=1e-3)
+
+
+def test_examples_on_the_very_same_ground_ask_no_more_than_others(tmp_path):
+    kept = shares_kept(tmp_path, 400, learned=[0, 0, 0], searched=[45, 90])
+    assert kept == pytest.approx([1, np.exp(-0.7 * 0.65)], abs=1e-3)

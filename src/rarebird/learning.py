@@ -43,7 +43,9 @@ def learn_model(
         known = {each.name: each for each in base.card.classes}
         new, thresholds = learn_quick(shots, job, old)
         pairs = zip(shots.classes, thresholds, strict=True)
-        detector = joined(old, new, [known[n].threshold / t if n in known else 1 for n, t in pairs])
+        # Never over 1, or an expert of one or two boxes would outrank the base.
+        gains = [min(known[n].threshold / t, 1) if n in known else 1 for n, t in pairs]
+        detector = joined(old, new, gains)
     else:
         detector, thresholds = learn_quick(shots, job)
     for name, threshold, count in zip(shots.classes, thresholds, shots.counts(), strict=True):

@@ -7,7 +7,7 @@ from typing import Any
 class LearningCache:
     """Give one to `learn` each time, and it revises its last model in place of starting afresh.
 
-    It holds the quick recipe's weights and training features in memory: up to 1.4 GB at the normal
+    It holds the quick recipe's weights and training features in memory: up to 2 GB at the normal
     effort. Its models also keep up to `search_bytes` of the features of what they search.
     """
 

@@ -20,7 +20,7 @@ class Peaks(NamedTuple):
     tile_ids: Indices
 
     def where(self, rows: Mask) -> "Peaks":
-        return Peaks(*(column[rows] for column in self))
+        return Peaks(self.boxes[rows], self.scores[rows], self.class_ids[rows], self.tile_ids[rows])
 
 
 class Finds(NamedTuple):

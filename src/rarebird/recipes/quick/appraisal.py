@@ -21,8 +21,8 @@ from rarebird.recipes.quick.examples import APART_IOU, EXEMPLAR_IOU
 
 log = logging.getLogger(__name__)
 
-_THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 0.78, 0.5, 0.1
-_LONE_KINSHIP = 0.5  # for a class with one object; about the least that several have
+_THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 1.46, 1.5, 0.1
+_LONE_KINSHIP, _LONE_MIMICRY = 0.5, 0.28  # for a class with one object: usual for several
 _WEAK_LEAD = 0.925
 _MISTAKEN_SHARE = 0.25
 _LEAST_SIZE = 8.0  # pixels: the root of an area
@@ -34,6 +34,8 @@ class Appraisal(NamedTuple):
 
     kinship: float
     """The median likeness of a drawn object to the others."""
+    mimicry: float
+    """The median likeness of one of the head's false finds to them."""
     lead: float
     """The chance that such an object is more like them than one of the head's false finds is."""
     loner: Floats | None
@@ -42,9 +44,9 @@ class Appraisal(NamedTuple):
     """Another class, if many of these objects are more like it."""
 
     def threshold(self, boxes: int) -> float:
-        """A fit to the thresholds that gave the right count on training images held aside."""
+        """Between objects and mimics, in a form fitted to counts on training images held aside."""
         share = _THRESHOLD_SHARE * boxes / (boxes + _HALF_SURE_BOXES)
-        return round(max(share * self.kinship**2, _LEAST_THRESHOLD), 3)
+        return round(max(share * ((self.kinship + self.mimicry) / 2) ** 2, _LEAST_THRESHOLD), 3)
 
 
 class _Described(NamedTuple):
@@ -108,7 +110,7 @@ def _appraisal(seen: _Described, class_id: int, classes: int) -> Appraisal:
     origins, owners = np.unique(seen.origins[rows], axis=0, return_inverse=True)
     exemplars, drawn = seen.descriptions[rows], seen.are_drawn[rows]
     if len(origins) < 2 or not drawn.any():
-        return Appraisal(_LONE_KINSHIP, 0, None, None)
+        return Appraisal(_LONE_KINSHIP, _LONE_MIMICRY, 0, None, None)
     own = nearness(exemplars[drawn] @ exemplars.T * torch.tensor(owners[drawn, None] != owners))
     false = nearness(seen.descriptions[seen.class_ids == _GROUND] @ exemplars.T)
     lead = 1 - (own[:, None] <= false).sum().item() / max(len(own) * len(false), 1)
@@ -121,4 +123,5 @@ def _appraisal(seen: _Described, class_id: int, classes: int) -> Appraisal:
         for other in range(classes)
     ]
     rival = int(np.argmax(mistaken)) if max(mistaken) > _MISTAKEN_SHARE * len(own) else None
-    return Appraisal(own.median().item(), lead, origins[means.argmin()], rival)
+    mimicry = false.median().item() if len(false) else _LONE_MIMICRY
+    return Appraisal(own.median().item(), mimicry, lead, origins[means.argmin()], rival)

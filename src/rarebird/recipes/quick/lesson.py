@@ -57,7 +57,18 @@ class Lesson:
             rejected = map(Remark.rejecting, old.class_ids[gone], to_corners(old.boxes[gone]))
             images.append(replace(image, remarks=(*image.remarks, *rejected)))
         shots = replace(shots, images=tuple(images))
-        return shots, _new_places(self.shots, shots)
+        return self._with_earlier_withdrawals(shots), _new_places(self.shots, shots)
+
+    def _with_earlier_withdrawals(self, shots: Shots) -> Shots:
+        """They are the remarks that the bank has, and that nobody made."""
+        withdrawals = {}
+        for made, taught in zip(self.shots.images, self.bank.shots.images, strict=True):
+            withdrawals[made.raster.fingerprint] = taught.remarks[len(made.remarks) :]
+        images = (
+            replace(each, remarks=(*each.remarks, *withdrawals.get(each.raster.fingerprint, ())))
+            for each in shots.images
+        )
+        return replace(shots, images=tuple(images))
 
     def carried_to(self, shots: Shots, most: int, rng: np.random.Generator) -> Bank:
         """The bank for the images that are still labelled, with at most so many views."""

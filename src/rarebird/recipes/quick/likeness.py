@@ -9,6 +9,7 @@ from rarebird.models.surroundings import ROWS, round_box
 from rarebird.recipes.quick.bank import Bank, are_inner
 
 _APART = 3.0  # of an object's size: nearer objects share their ground
+_MOST_USUAL = 0.65  # examples from one site agree more, but new objects seldom do
 
 
 def choose_prototypes(head: CentreHead, bank: Bank) -> None:
@@ -43,4 +44,4 @@ def choose_surroundings(head: CentreHead, bank: Bank) -> None:
         gaps = np.hypot(xs[:, None] - xs, ys[:, None] - ys)
         apart = torch.tensor((images[:, None] != images) | (gaps > _APART * sizes))
         nearest = (seen @ seen.T).cpu().where(apart, -1).amax(dim=1)
-        head.surroundings.usual[class_id] = nearest.median()
+        head.surroundings.usual[class_id] = nearest.median().clamp(max=_MOST_USUAL)
