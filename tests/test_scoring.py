@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import shapely
-from helpers import corners, random_boxes, shapely_iou
+from helpers import corners, random_boxes, shapely_iou, write_dota, write_text
 
-from rarebird import RarebirdError
+from rarebird import RarebirdError, evaluate
 from rarebird.core.labels import Label, Labels
 from rarebird.evaluation.names import align_images
 from rarebird.evaluation.scores import score
@@ -161,3 +161,14 @@ def test_images_without_truth_are_left_out_aloud(caplog):
 def test_images_that_cannot_be_matched_are_refused(found, truth):
     with pytest.raises(RarebirdError):
         aligned(found, truth)
+
+
+@pytest.mark.parametrize(("searched", "is_noted"), [("a", True), ("abc", False)])
+def test_images_that_may_not_have_been_searched_are_noted(tmp_path, caplog, searched, is_noted):
+    for name in "abcd":
+        write_dota(tmp_path / "truth" / f"{name}.txt", [(15, 15, 10, 10, 0)], "ship")
+    rows = [f"{name}.png,ship,0.05,10,10,20,10,20,20,10,20" for name in searched]
+    write_text(tmp_path / "a.csv", "\n".join(["image,class,score,x1,y1,x2,y2,x3,y3,x4,y4", *rows]))
+    scores = evaluate(tmp_path / "truth", tmp_path / "a.csv").classes["ship"]
+    assert scores.recall == len(searched) / 4
+    assert ("3 of the 4 images with objects have no find" in caplog.text) == is_noted

@@ -89,3 +89,14 @@ def note_class_gaps(found: Labels, truth: Labels) -> None:
         )
     if unlabelled := sorted(set(found.classes) - set(truth.classes)):
         log.warning("The truth has no %s, so those finds are not scored.", ", ".join(unlabelled))
+
+
+def note_unsearched(found: Labels, truth: Labels) -> None:
+    """A file of finds does not say which images were searched."""
+    boxed = set(truth.image_names)
+    if len(unfound := boxed - set(found.image_names)) > max(len(boxed) / 2, 1):
+        log.warning(
+            "%d of the %d images with objects have no find, such as %r. All their objects count "
+            "as missed, so if they were not searched, give only the labels of those that were.",
+            *(len(unfound), len(boxed), min(unfound)),
+        )

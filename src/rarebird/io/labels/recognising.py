@@ -91,4 +91,6 @@ def _no_labels(path: Path, files: Sequence[Path], formats: Sequence[Format]) -> 
                 f"{file}, line {number}: {line[:60]!r} is not a box. {known}; a DOTA row is "
                 "'x1 y1 x2 y2 x3 y3 x4 y4 class'."
             )
-    return RarebirdError(f"No boxes in {path}. {known}.")
+    return RarebirdError(
+        f"No boxes in {path}. {known}. Chips in a folder for each class go to `classify`."
+    )
