@@ -44,6 +44,7 @@ def test_an_object_is_compared_with_the_others_and_not_with_itself(tmp_path, cap
     assert not caplog.text
     assert its.mimicry == pytest.approx(0, abs=1e-6)  # the nearest object is at a right angle
     assert its.threshold(3) == pytest.approx(1.46 * 3 / 4.5 * 0.433**2, abs=1e-3)
+    assert its.threshold(3) < its.threshold(10) == its.threshold(500)
     (mimicked,) = appraised(tmp_path, [0, 30, 90], ground=-60)
     assert mimicked.threshold(3) == pytest.approx(1.46 * 3 / 4.5 * 0.683**2, abs=1e-3)
 

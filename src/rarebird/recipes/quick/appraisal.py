@@ -22,6 +22,8 @@ from rarebird.recipes.quick.examples import APART_IOU, EXEMPLAR_IOU
 log = logging.getLogger(__name__)
 
 _THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 1.46, 1.5, 0.1
+_SURE_BOXES = 10  # past this, a likeness grows with their number by itself
+_MOST_EXEMPLARS = 1200  # among more, as at a high effort, the nearest are nearer by chance alone
 _LONE_KINSHIP, _LONE_MIMICRY = 0.5, 0.28  # for a class with one object: usual for several
 _WEAK_LEAD = 0.925
 _MISTAKEN_SHARE = 0.25
@@ -45,6 +47,7 @@ class Appraisal(NamedTuple):
 
     def threshold(self, boxes: int) -> float:
         """Between objects and mimics, in a form fitted to counts on training images held aside."""
+        boxes = min(boxes, _SURE_BOXES)
         share = _THRESHOLD_SHARE * boxes / (boxes + _HALF_SURE_BOXES)
         return round(max(share * ((self.kinship + self.mimicry) / 2) ** 2, _LEAST_THRESHOLD), 3)
 
@@ -106,7 +109,8 @@ def _described(bank: Bank, refiner: Refiner) -> Iterator[_Described]:
 
 
 def _appraisal(seen: _Described, class_id: int, classes: int) -> Appraisal:
-    rows = seen.class_ids == class_id
+    rows = np.flatnonzero(seen.class_ids == class_id)
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_EXEMPLARS)).round().astype(int)]
     origins, owners = np.unique(seen.origins[rows], axis=0, return_inverse=True)
     exemplars, drawn = seen.descriptions[rows], seen.are_drawn[rows]
     if len(origins) < 2 or not drawn.any():
