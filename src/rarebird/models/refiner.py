@@ -124,16 +124,16 @@ class Refiner(nn.Module):
         boxes = quarter_turned(moved(boxes, offsets / 2, upright), -1)
 
         descriptions = self.describe(features)
-        likeness = nearness(_cosines(descriptions, self.exemplars))
-        doubts = (_cosines(descriptions, self.rivals).amax(dim=2) - likeness).clamp(min=0)
+        likeness = nearness(cosines_with(descriptions, self.exemplars))
+        doubts = (cosines_with(descriptions, self.rivals).amax(dim=2) - likeness).clamp(min=0)
         scores = logits.sigmoid() ** _FIT_POWER * likeness * (-doubts).exp()
         scores = scores.gather(1, finds.class_ids[:, None])[:, 0]
         return finds._replace(boxes=boxes, scores=finds.scores.sqrt() * scores)
 
 
-def _cosines(descriptions: Tensor, memory: Tensor) -> Tensor:
-    """(N, classes, rows)."""
-    return (descriptions @ memory.flatten(0, 1).float().T).unflatten(1, (-1, _EXEMPLARS))
+def cosines_with(descriptions: Tensor, memory: Tensor) -> Tensor:
+    """(N, classes, rows), for a memory (classes, rows, channels)."""
+    return (descriptions @ memory.flatten(0, 1).float().T).unflatten(1, memory.shape[:2])
 
 
 def nearness(cosines: Tensor) -> Tensor:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from rarebird.models.dinov2 import PATCH
+from rarebird.models.refiner import cosines_with
 
 ROWS = 48
 
@@ -35,6 +36,6 @@ class Surroundings(nn.Module):
 
     def forward(self, descriptions: Tensor, class_ids: Tensor) -> Tensor:
         """(N,): the share of its score that each find keeps."""
-        cosines = (descriptions @ self.known.flatten(0, 1).float().T).unflatten(1, (-1, ROWS))
+        cosines = cosines_with(descriptions, self.known)
         shortfalls = (self.usual - cosines.amax(dim=2)).clamp(min=0)
         return (-_WEIGHT * shortfalls.gather(1, class_ids[:, None])[:, 0]).exp()
