@@ -163,12 +163,28 @@ def test_images_that_cannot_be_matched_are_refused(found, truth):
         aligned(found, truth)
 
 
+def write_finds(path, images, class_name):
+    rows = [f"{name}.png,{class_name},0.05,10,10,20,10,20,20,10,20" for name in images]
+    write_text(path, "\n".join(["image,class,score,x1,y1,x2,y2,x3,y3,x4,y4", *rows]))
+
+
+@pytest.mark.parametrize("classes", [None, "ship"])
 @pytest.mark.parametrize(("searched", "is_noted"), [("a", True), ("abc", False)])
-def test_images_that_may_not_have_been_searched_are_noted(tmp_path, caplog, searched, is_noted):
-    for name in "abcd":
-        write_dota(tmp_path / "truth" / f"{name}.txt", [(15, 15, 10, 10, 0)], "ship")
-    rows = [f"{name}.png,ship,0.05,10,10,20,10,20,20,10,20" for name in searched]
-    write_text(tmp_path / "a.csv", "\n".join(["image,class,score,x1,y1,x2,y2,x3,y3,x4,y4", *rows]))
-    scores = evaluate(tmp_path / "truth", tmp_path / "a.csv").classes["ship"]
+def test_images_that_may_not_have_been_searched_are_noted(
+    tmp_path, caplog, searched, is_noted, classes
+):
+    others = dict.fromkeys("efgh" if classes else "", "plane")  # not scored, so not counted
+    for name, class_name in (dict.fromkeys("abcd", "ship") | others).items():
+        write_dota(tmp_path / "truth" / f"{name}.txt", [(15, 15, 10, 10, 0)], class_name)
+    write_finds(tmp_path / "a.csv", searched, "ship")
+    scores = evaluate(tmp_path / "truth", tmp_path / "a.csv", classes=classes).classes["ship"]
     assert scores.recall == len(searched) / 4
     assert ("3 of the 4 images with objects have no find" in caplog.text) == is_noted
+    assert ("have no find" in caplog.text) == is_noted
+
+
+def test_a_chosen_class_that_the_finds_call_otherwise_is_explained(shell, tmp_path):
+    write_dota(tmp_path / "a.txt", [(15, 15, 10, 10, 0), (45, 15, 10, 10, 0)], ["plane", "ship"])
+    write_finds(tmp_path / "a.csv", "a", "airplane")
+    messages = shell("evaluate", tmp_path / "a.txt", tmp_path / "a.csv", "--classes", "plane")[2]
+    assert "Nothing was found of plane:" in messages and "The truth has no airplane" in messages

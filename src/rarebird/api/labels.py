@@ -104,7 +104,7 @@ def evaluate(
     """
     from rarebird.core.detections import Detections
     from rarebird.evaluation.matching import match
-    from rarebird.evaluation.names import align_images, note_class_gaps, note_unsearched
+    from rarebird.evaluation.names import align_images, note_gaps
     from rarebird.evaluation.report import check_report_output, write_report
     from rarebird.evaluation.scores import note_understated_ap, score_matches
     from rarebird.io.labels import read_detections
@@ -120,9 +120,7 @@ def evaluate(
     found = align_images(found, true)
     matches = match(true, found)
     evaluation = score_matches(matches, classes)
-    if classes is None:
-        note_class_gaps(found, true)
-        note_unsearched(found, true)
+    note_gaps(found, true, evaluation.classes)
     if not isinstance(detections, Detections):
         note_understated_ap(evaluation, found)
     if report is not None:

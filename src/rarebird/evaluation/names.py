@@ -1,6 +1,7 @@
 """Matching the names of images and classes in detections with those in the truth."""
 
 import logging
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import PurePosixPath
 
@@ -80,23 +81,21 @@ def _doubt(name: str, matches: list[str]) -> RarebirdError:
     )
 
 
-def note_class_gaps(found: Labels, truth: Labels) -> None:
-    """Say which classes only one side has, since either can make the mean mislead."""
-    if unfound := sorted(set(truth.classes) - set(found.classes)):
+def note_gaps(found: Labels, truth: Labels, scored: Collection[str]) -> None:
+    """Say which classes and images only one side has, since either can make a score mislead."""
+    if unfound := sorted(set(scored) - set(found.classes)):
         log.info(
             "Nothing was found of %s: each counts as 0 in the mean. --classes scores fewer.",
             ", ".join(unfound),
         )
     if unlabelled := sorted(set(found.classes) - set(truth.classes)):
         log.warning("The truth has no %s, so those finds are not scored.", ", ".join(unlabelled))
-
-
-def note_unsearched(found: Labels, truth: Labels) -> None:
-    """A file of finds does not say which images were searched."""
-    boxed = set(truth.image_names)
-    if len(unfound := boxed - set(found.image_names)) > max(len(boxed) / 2, 1):
+    # A file of finds does not say which images were searched.
+    rows = zip(truth.image_names, truth.class_names, strict=True)
+    boxed = {image for image, name in rows if name in scored}
+    if len(blank := boxed - set(found.image_names)) > max(len(boxed) / 2, 1):
         log.warning(
             "%d of the %d images with objects have no find, such as %r. All their objects count "
             "as missed, so if they were not searched, give only the labels of those that were.",
-            *(len(unfound), len(boxed), min(unfound)),
+            *(len(blank), len(boxed), min(blank)),
         )
