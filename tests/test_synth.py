@@ -215,6 +215,16 @@ def test_bad_input_gets_a_message_before_training(
     assert message in err.splitlines()[-1]
 
 
+def test_a_classifier_sees_real_chips_no_sharper_than_the_synthetic_ones(place, caplog):
+    def side(**options):
+        return rarebird.classify.learn(place / "train", **options).card.framing.side
+
+    with Image.open(place / "made/small/synthetic-0001.png") as chip:
+        assert side(synthetic=place / "made") == chip.width < side()
+    assert "blurred" not in caplog.text
+    assert side(synthetic=place / "made", size=32) == 32 and "blurred" in caplog.text
+
+
 def test_a_renamed_synthetic_chip_is_never_test_data(place, tmp_path):
     test = shutil.copytree(place / "test", tmp_path / "test")
     shutil.copy(place / "made/small/synthetic-0001.png", test / "round/9.tif")

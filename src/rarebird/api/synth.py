@@ -168,7 +168,7 @@ def score(
         output: The folder for the scores, the sheets and the classifiers. Finished work is kept.
         test: Real chips that nothing learned from.
         repeats: How many seeds each way of learning is tried with.
-        size: As in `classify.learn`, but by default no more than the synthetic chips have.
+        size: As in `classify.learn`.
         compare: Also make and score a set by each of the three methods.
         ranks: Likewise, by each of these ranks.
         learning: How those generators are learned.

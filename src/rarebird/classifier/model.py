@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Self
@@ -19,7 +19,7 @@ from rarebird.core.framing import Framing
 from rarebird.core.version import __version__
 from rarebird.data.chips import ChipSet, Examples, read_examples, strangers
 from rarebird.evaluation.confusion import ChipEvaluation, score_chips
-from rarebird.io.chips import ChipFiles, counts_of
+from rarebird.io.chips import ChipFiles, all_chips, counts_of, read_record
 from rarebird.io.model_folder import CARD_FILE, ChipCard, damaged, read_folder, write_model
 
 if TYPE_CHECKING:
@@ -106,6 +106,26 @@ class Classifier:
         return list(voters.to(choose_device(device)))
 
 
+def side_for(real: ChipSet, sets: Iterable[ChipFiles]) -> int:
+    """No more than the synthetic chips have, or their blur alone would tell them apart."""
+    records = (read_record(next(iter(all_chips(files).values()))) for files in sets if files)
+    sides = [record.framing.side for record in records if record and record.is_synthetic]
+    return min([real.framing().side, *sides])
+
+
+def kept_classifier(
+    folder: Path,
+    chips: ChipSet,
+    synthetic: ChipFiles,
+    options: ClassifierOptions,
+    device: str | None,
+) -> Classifier:
+    """The one in `folder`, which is learned first if there is none."""
+    if not (folder / CARD_FILE).exists():
+        learn_classifier(chips, synthetic, options, device).save(folder)
+    return Classifier.load(folder)
+
+
 def learn_classifier(
     chips: ChipSet, synthetic: ChipFiles, options: ClassifierOptions, device: str | None
 ) -> Classifier:
@@ -114,7 +134,7 @@ def learn_classifier(
             f"--vote holds one chip in {ONE_ASIDE_IN} aside, and no class has that many. "
             "Leave it out."
         )
-    framing = chips.framing(options.size)
+    framing = chips.framing(options.size or side_for(chips, [synthetic]))
     real = Examples(chips.pixels(framing), chips.class_ids)
     extra = Examples(real.pixels[:0], real.class_ids[:0])
     if synthetic:

@@ -43,7 +43,8 @@ def learn(
     Args:
         chips: A folder that holds a folder of chips for each class.
         output: The folder to save the model in.
-        size: The side in pixels that chips are seen at. By default their own, from 32 to 64.
+        size: The side in pixels that chips are seen at. By default their own, from 32 to 64,
+            and no more than the synthetic chips have.
         synthetic: More chips of some of those classes, such as synth generate writes.
         network: resnet50 is the synthesis paper's, with its schedule.
         vote: How many checkpoints vote. They are ranked on a sixth of CHIPS, held aside.

@@ -11,7 +11,7 @@ from rarebird.io.generator_folder import stage_folder
 from rarebird.synthesis.captions import Captioned
 from rarebird.synthesis.generate import fill
 from rarebird.synthesis.options import FillOptions, Method, SynthOptions
-from rarebird.synthesis.score import CLASSIFIERS, GENERATOR, SYNTHETIC
+from rarebird.synthesis.score import CLASSIFIERS
 
 log = logging.getLogger(__name__)
 
@@ -34,12 +34,12 @@ def make_sets(
     """They share one folder of stages, so the optical LoRA is learned once."""
     from rarebird.synthesis.learn import learn_generator
 
-    sets, home = {}, output / GENERATOR
+    sets, home = {}, output / "generator"
     (output / CLASSIFIERS).mkdir(parents=True, exist_ok=True)  # marks the folder as a score's
     for number, (name, options) in enumerate(wanted.items(), start=1):
         log.info("Generator %d of %d: %s", number, len(wanted), name)
         card = learn_generator(chips, optical, options, 0, device, home)
-        folder = stage_folder(output / SYNTHETIC, name, card, filling)
+        folder = stage_folder(output / "synthetic", name, card, filling)
         fill(card, home, chips, filling, 0, device, folder)
         sets[name] = find_chips(folder, may_be_synthetic=True)
     return sets

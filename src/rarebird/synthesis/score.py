@@ -9,23 +9,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rarebird.classifier.model import Classifier, learn_classifier
+from rarebird.classifier.model import Classifier, kept_classifier, side_for
 from rarebird.classifier.options import ClassifierOptions
 from rarebird.core.arrays import Floats, Pixels
 from rarebird.core.errors import RarebirdError
 from rarebird.data.chips import ChipSet, Examples, read_examples, strangers
-from rarebird.io.chips import (
-    ChipFiles,
-    all_chips,
-    check_known,
-    chips_digest,
-    content_digest,
-    read_record,
-)
+from rarebird.io.chips import ChipFiles, all_chips, check_known, chips_digest, content_digest
 from rarebird.io.contact_sheet import draw_rows
 from rarebird.io.folders import as_file_name
 from rarebird.io.generator_folder import stage_folder
-from rarebird.io.model_folder import CARD_FILE
 from rarebird.io.output import check_empty, write_text
 from rarebird.synthesis.quality import COPY_BELOW, frechet_distance, kernel_distance, nearest_real
 from rarebird.synthesis.verdict import Gain
@@ -33,12 +25,8 @@ from rarebird.synthesis.verdict import Gain
 log = logging.getLogger(__name__)
 
 PLAIN, LONG_TAIL = "plain", "long-tail recipe"
-SCORE_FILE, CLASSIFIERS, GENERATOR, SYNTHETIC = (
-    "score.json",
-    "classifiers",
-    "generator",
-    "synthetic",
-)
+CLASSIFIERS = "classifiers"
+
 _SHOWN = 12
 
 
@@ -134,16 +122,14 @@ def score_sets(
     home: Path,
 ) -> Score:
     classes, filled = list(real.counts), sorted({name for each in sets.values() for name in each})
-    framing = real.framing(options.size or _synthetic_side(sets, real))
+    framing = real.framing(options.size or side_for(real, sets.values()))
     options = replace(options, size=framing.side)
 
     def classifier(seed: int, synthetic: ChipFiles, plain: bool = False) -> Classifier:
         chosen = replace(options, seed=seed, plain=plain)
         causes = real.digest, real.reading, chips_digest(synthetic), chosen
         folder = stage_folder(home / CLASSIFIERS, f"seed-{seed}", causes)
-        if not (folder / CARD_FILE).exists():
-            learn_classifier(real, synthetic, chosen, device).save(folder)
-        return Classifier.load(folder)
+        return kept_classifier(folder, real, synthetic, chosen, device)
 
     made = {name: read_examples(files, classes, framing) for name, files in sets.items()}
     judge, pixels = classifier(0, {}), real.pixels(framing)
@@ -170,15 +156,8 @@ def score_sets(
         if test
     }
     result = Score(framing.side, filled, quality, arms, gains)
-    write_text(home / SCORE_FILE, json.dumps(result.to_dict(), indent=2) + "\n")
+    write_text(home / "score.json", json.dumps(result.to_dict(), indent=2) + "\n")
     return result
-
-
-def _synthetic_side(sets: Mapping[str, ChipFiles], real: ChipSet) -> int:
-    """No more than the synthetic chips have, or their blur alone would tell them apart."""
-    records = (read_record(next(iter(all_chips(files).values()))) for files in sets.values())
-    sides = [record.framing.side for record in records if record and record.is_synthetic]
-    return min([real.framing().side, *sides])
 
 
 def _quality(

@@ -10,11 +10,10 @@ from pathlib import Path
 
 from torch import nn
 
-from rarebird.classifier.model import Classifier, learn_classifier
+from rarebird.classifier.model import Classifier, kept_classifier
 from rarebird.classifier.options import ClassifierOptions
 from rarebird.data.chips import ChipSet
 from rarebird.io.generator_folder import stage_folder
-from rarebird.io.model_folder import CARD_FILE
 from rarebird.io.output import discard_scratch, staging
 from rarebird.models.device import repeatable
 from rarebird.synthesis.adapters import LORA_FILE
@@ -79,9 +78,7 @@ class Stages:
 
     def classifier(self, chips: ChipSet, options: ClassifierOptions) -> Classifier:
         folder = stage_folder(self.home, "features", chips.digest, chips.reading, options)
-        if not _is_done(folder, CARD_FILE):
-            learn_classifier(chips, {}, options, str(self.base.device)).save(folder)
-        return Classifier.load(folder)
+        return kept_classifier(folder, chips, {}, options, str(self.base.device))
 
     def steps_for(self, lessons: Lessons, budget: Budget) -> int:
         return self.steps or budget.steps(len(lessons.rows))
