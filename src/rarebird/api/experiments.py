@@ -10,6 +10,7 @@ from rarebird.api.learning import Effort, check_learning
 from rarebird.core.address import AnyPath, optional_path
 from rarebird.core.errors import require
 from rarebird.core.extras import require_extra
+from rarebird.core.lists import listed_numbers
 from rarebird.recipes.fomc.options import FomcOptions, Size
 
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def reproduce(
     require_extra("reproduce", "reproduce")
     names = get_args(Benchmark)
     require(benchmark in names, "The benchmark", benchmark, " or ".join(names))
-    shots, seeds = _whole_numbers("--shots", shots), _whole_numbers("--seeds", seeds)
+    shots, seeds = listed_numbers("--shots", shots), listed_numbers("--seeds", seeds)
     require(all(each > 0 for each in shots or ()), "--shots", shots, "1 or more")
     for seed in seeds or [0]:
         check_learning(None, effort, seed)
@@ -66,11 +67,3 @@ def reproduce(
 
     request = Request(benchmark, tables, shots, seeds, effort, options, optional_path(backbone))
     return reproduce(request, Path(data), Path(output), device, dry_run)
-
-
-def _whole_numbers(option: str, given: str | Sequence[int] | None) -> Sequence[int] | None:
-    if not isinstance(given, str):
-        return given
-    parts = given.replace(",", " ").split()
-    require(bool(parts) and all(map(str.isdecimal, parts)), option, given, "numbers such as 3,5")
-    return list(map(int, parts))

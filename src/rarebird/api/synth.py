@@ -13,6 +13,7 @@ from rarebird.classifier.options import ClassifierOptions, Network
 from rarebird.core.address import AnyPath
 from rarebird.core.errors import RarebirdError, require_within
 from rarebird.core.extras import require_extra
+from rarebird.core.lists import listed_numbers
 from rarebird.core.reading import Reading, Values
 from rarebird.synthesis.options import FillOptions, SynthOptions
 
@@ -155,7 +156,7 @@ def score(
     bands: str | Sequence[str | int] | None = None,
     values: Values | None = None,
     compare: bool = False,
-    ranks: Sequence[int] = (),
+    ranks: str | Sequence[int] | None = None,
     learning: SynthOptions | None = None,
     filling: FillOptions | None = None,
     device: str | None = None,
@@ -170,7 +171,7 @@ def score(
         repeats: How many seeds each way of learning is tried with.
         size: As in `classify.learn`.
         compare: Also make and score a set by each of the three methods.
-        ranks: Likewise, by each of these ranks.
+        ranks: Likewise, by each of these ranks, as a list or with commas between.
         learning: How those generators are learned.
         filling: Which chips they make.
     """
@@ -185,7 +186,8 @@ def score(
     check_learning(None, effort, 0)
     options, home = ClassifierOptions(network, size, effort=effort), Path(output)
     learning, filling = learning or SynthOptions(), filling or FillOptions()
-    wanted, sets = variants(learning, compare, ranks), _named_sets(synthetic)
+    wanted = variants(learning, compare, listed_numbers("--ranks", ranks) or ())
+    sets = _named_sets(synthetic)
     if not wanted and (not sets or (learning, filling) != (SynthOptions(), FillOptions())):
         raise RarebirdError("Give folders of synthetic chips alone, or add --compare or --ranks.")
     for folder in filter(None, (chips, test)):

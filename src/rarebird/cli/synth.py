@@ -1,6 +1,5 @@
 """The verbs of synthesis. Their docstrings are the help."""
 
-import json as json_module
 import logging
 from pathlib import Path
 from typing import Annotated
@@ -144,7 +143,7 @@ def score(
     bands: Bands = None,
     values: Values = None,
     compare: bool = False,
-    ranks: Annotated[list[int] | None, Parameter(consume_multiple=True)] = None,
+    ranks: str | None = None,
     json: bool = False,
     device: Device = None,
     learning: Learning = None,
@@ -162,7 +161,7 @@ def score(
         network: The classifier's, as in classify learn.
         effort: Likewise.
         compare: Also make and score a set by each of lora, 2lora and plora.
-        ranks: Likewise, by each of these ranks. The paper's are 4 8 16 32.
+        ranks: Likewise, by each of these ranks. The paper's are 4,8,16,32.
         json: Print JSON in place of tables.
     """
     result = api.synth.score(
@@ -177,13 +176,13 @@ def score(
         bands=bands,
         values=values,
         compare=compare,
-        ranks=ranks or (),
+        ranks=ranks,
         learning=learning,
         filling=filling,
         device=device,
     )
     if json:
-        print(json_module.dumps(result.to_dict(), indent=2))
+        printing.as_json(result.to_dict())
     else:
         synth_printing.score(result)
     log.info("The contact sheets and the scores are in %s", output)

@@ -12,6 +12,7 @@ from rarebird.core.address import Address
 from rarebird.core.arrays import Floats, Indices, Mask, Names
 from rarebird.core.boxes import from_corners
 from rarebird.core.errors import RarebirdError
+from rarebird.core.lists import listed_names
 from rarebird.core.polygons import smallest_corners
 from rarebird.core.scene import Scene
 
@@ -117,9 +118,7 @@ class Labels:
         present = self.classes
         if wanted is None:
             return present
-        if isinstance(wanted, str):
-            parts = [wanted] if wanted in present else wanted.split(",")
-            wanted = [part.strip() for part in parts if part.strip()]
+        wanted = listed_names(wanted, present)
         unknown = [name for name in wanted if name not in present]
         if unknown or not wanted:
             raise RarebirdError(

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from rarebird.core.errors import RarebirdError
+from rarebird.core.lists import listed_names
 from rarebird.core.progress import progress
 from rarebird.data.chips import ChipSet
 from rarebird.io.chips import Record, check_known, is_grey, read_record, write_chip
@@ -29,7 +30,7 @@ _AT_ONCE = 8
 
 def chips_wanted(counts: Mapping[str, int], options: FillOptions) -> dict[str, int]:
     """By default, the classes below the median are brought up to it."""
-    names, usual = options.class_names(counts), math.ceil(median(counts.values()))
+    names, usual = listed_names(options.classes, counts), math.ceil(median(counts.values()))
     check_known(names, counts, "The training set")
     names = names or [name for name, count in counts.items() if count < usual]
     wanted = {name: options.count or usual - counts[name] for name in names}

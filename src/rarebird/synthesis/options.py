@@ -1,6 +1,5 @@
 """What a user can choose about synthesis. This imports nothing heavy, because `--help` reads it."""
 
-from collections.abc import Container
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -113,7 +112,3 @@ class FillOptions:
         require_within("--strength", self.strength, 0.05, 1)
         require_within("--guidance", self.guidance, 0, 50)
         require_within("--sampling-steps", self.sampling_steps, 2, 250)
-
-    def class_names(self, known: Container[str]) -> list[str]:
-        parts = [self.classes] if self.classes in known else self.classes.split(",")
-        return [part.strip() for part in parts if part.strip()]
