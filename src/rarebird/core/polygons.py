@@ -9,12 +9,13 @@ import shapely
 
 from rarebird.core.arrays import Floats, Indices, Shapes
 from rarebird.core.boxes import from_corners, to_corners
-from rarebird.core.location import Grid, Location, is_in_degrees, near_longitude
+from rarebird.core.location import LON_LAT, Grid, Location, is_in_degrees, near_longitude
 from rarebird.core.scene import BELOW_THE_AXIS, Scene
 
 _PIXELS = Grid((1, 0, 0, 0, 1, 0))
 _LEAST_PIXELS = 3  # as degrees, this is far more than any object
 _STEPS_A_SIDE = 8
+_SHARED = 0.02  # of a scene's area
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,6 +92,23 @@ class Areas(Polygons):
     """The places to search."""
 
     names: tuple[str, ...]
+
+
+def sharing_ground(scenes: Iterable[Scene]) -> tuple[str, str] | None:
+    """The names of two located scenes that overlap, if any do."""
+    located = [scene for scene in scenes if scene.location]
+    if len(located) < 2:
+        return None
+    corners = np.array([scene.frame.to_map(scene.corners, LON_LAT) for scene in located])
+    corners = np.nan_to_num(near_longitude(corners, corners[:, :1, 0]), posinf=0, neginf=0)
+    outlines = shapely.convex_hull(shapely.multipoints(corners))
+    tree = shapely.STRtree(outlines)
+    for number, outline in enumerate(outlines):
+        others = np.setdiff1d(tree.query(outline), [number])
+        shared = shapely.area(shapely.intersection(outline, outlines[others]))
+        for other in others[shared > _SHARED * outline.area]:
+            return located[number].name, located[other].name
+    return None
 
 
 def _with_steps(rings: Floats) -> Floats:

@@ -8,17 +8,14 @@ from os import PathLike
 from typing import Any
 
 import numpy as np
-import shapely
 from numpy.typing import NDArray
 
 from rarebird.core.address import AnyPath, to_address
 from rarebird.core.detector import Level
 from rarebird.core.errors import RarebirdError
-from rarebird.core.location import LON_LAT, near_longitude
-from rarebird.core.polygons import Areas
+from rarebird.core.polygons import Areas, sharing_ground
 from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
-from rarebird.core.scene import Scene
 from rarebird.io.rasters.dataset import Source
 from rarebird.io.rasters.finding import find_images
 from rarebird.io.rasters.raster import Raster, check_image
@@ -30,7 +27,7 @@ Sources = Mapping[str, tuple[Source, bool]]
 """By name: an image, and whether it was asked for by itself and not through its folder."""
 
 _MAX_ZOOM = 8.0
-_COVERED, _SHARED = 0.99, 0.02
+_COVERED = 0.99
 
 
 def named_sources(images: Images) -> Sources:
@@ -68,7 +65,8 @@ def prepare(
                 raise
             failures[name] = str(error)
     _note_differences(images, reading, resolution)
-    _note_shared_ground([raster.scene for raster, _ in images])
+    if pair := sharing_ground([raster.scene for raster, _ in images]):
+        log.warning("Images such as %s and %s share ground, which is counted in each.", *pair)
     return images, failures
 
 
@@ -93,23 +91,6 @@ def check_areas(areas: Areas, images: Sequence[tuple[Raster, float]]) -> None:
         log.warning(
             "%d images have no georeference and are not searched, such as %s.", len(plain), plain[0]
         )
-
-
-def _note_shared_ground(scenes: Sequence[Scene]) -> None:
-    located = [scene for scene in scenes if scene.location]
-    if len(located) < 2:
-        return
-    corners = np.array([scene.frame.to_map(scene.corners, LON_LAT) for scene in located])
-    corners = np.nan_to_num(near_longitude(corners, corners[:, :1, 0]), posinf=0, neginf=0)
-    outlines = shapely.convex_hull(shapely.multipoints(corners))
-    tree = shapely.STRtree(outlines)
-    for number, outline in enumerate(outlines):
-        others = np.setdiff1d(tree.query(outline), [number])
-        shared = shapely.area(shapely.intersection(outline, outlines[others]))
-        for other in others[shared > _SHARED * outline.area]:
-            pair = located[number].name, located[other].name
-            log.warning("Images such as %s and %s share ground, which is counted in each.", *pair)
-            return
 
 
 def _zoom(raster: Raster, learned: float | None) -> float:
