@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from helpers import files, paint, write_chips, write_image, write_text
+from helpers import files, paint, write_chips, write_dota, write_image, write_text
 from safetensors.torch import save_file
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 from torchvision.models import resnet18, resnet50
@@ -56,6 +56,35 @@ def test_predict_takes_any_size_and_depth_and_keeps_names_as_text(shell, place, 
             ["round/0.png", "round"],
             ["small/0.png", "small"],
         ]
+
+
+def test_another_band_that_holds_power_is_read_as_the_plain_image(place, tmp_path, caplog):
+    boxes = [(16, 16, 22, 4, 0)]
+    amplitude = paint((32, 32), boxes)[..., 0] * np.float32(0.0123)
+    write_image(tmp_path / "plain/round/a.tif", amplitude)
+    write_image(tmp_path / "odd/round/a.tif", np.dstack([amplitude.T, amplitude**2]))
+    rarebird.convert(
+        write_dota(tmp_path / "a.txt", boxes),
+        layer := tmp_path / "a.gpkg",
+        to="gpkg",
+        images=tmp_path / "plain",
+    )
+    model, told = rarebird.Classifier.load(place / "model"), {"bands": "2", "values": "power"}
+
+    def scores(name, **options):
+        chips = rarebird.classify.predict(model, tmp_path / name, **options)
+        boxed = rarebird.classify.predict(model, layer, images=tmp_path / name, **options)
+        return [*chips.scores, *boxed.scores]
+
+    expected = pytest.approx(scores("plain"), abs=1e-3)
+    assert scores("odd", **told) == expected and "lacks the bands" not in caplog.text
+    assert scores("odd", bands="2") != expected
+    assert scores("odd") != expected and "lacks the bands" in caplog.text
+    results = (
+        rarebird.classify.evaluate(model, tmp_path / name, **options)
+        for name, options in (("plain", {}), ("odd", told))
+    )
+    assert next(results) == next(results)
 
 
 def test_a_seed_gives_one_model(place, tmp_path, monkeypatch):

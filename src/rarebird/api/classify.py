@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,12 +12,12 @@ from rarebird.api.learning import Effort, check_learning
 from rarebird.classifier.options import ClassifierOptions, Network
 from rarebird.core.address import AnyPath, optional_path, to_address
 from rarebird.core.errors import RarebirdError, require
+from rarebird.core.framing import Framing
 from rarebird.core.progress import is_first_process
 from rarebird.core.reading import Reading, Values
 
 if TYPE_CHECKING:
     from rarebird.classifier.model import Classifier, Predictions
-    from rarebird.core.labels import Labels
     from rarebird.evaluation.confusion import ChipEvaluation
 
 _LAYER_SUFFIXES = (".gpkg", ".geojson", ".csv")
@@ -75,6 +76,8 @@ def predict(
     output: AnyPath | None = None,
     *,
     images: AnyPath | None = None,
+    bands: str | Sequence[str | int] | None = None,
+    values: Values | None = None,
     device: str | None = None,
 ) -> Predictions:
     """Name chips, or the boxes of a layer of detections.
@@ -83,6 +86,8 @@ def predict(
         chips: Images, or folders to search in depth; or one layer that `detect` wrote.
         output: A `.csv` file to write; for a layer, also a `.gpkg` or `.geojson`.
         images: The image or folder of images that a layer's boxes are in, if not beside it.
+
+    The other arguments are those of `rarebird.detect`.
     """
     import numpy as np
 
@@ -94,9 +99,10 @@ def predict(
 
     places = [chips] if isinstance(chips, str | PathLike) else chips
     require(len(places) > 0, "The chips", chips, "an image or a folder")
+    asked = Reading.asked(bands, values)
     if len(places) == 1 and Path(places[0]).suffix.lower() in _LAYER_SUFFIXES:
         return _predict_layer(
-            _loaded(model), Path(places[0]), optional_path(output), images, device
+            _loaded(model), Path(places[0]), optional_path(output), images, asked, device
         )
     if images is not None:
         raise RarebirdError("--images is for a layer of detections, not for chips. Leave it out.")
@@ -105,7 +111,7 @@ def predict(
         check_writable(Path(output))
     classifier = _loaded(model)
     found = {name: each.address for name, each in find_images(map(to_address, places)).items()}
-    named = classifier.name(frame(found, classifier.card.framing), device)
+    named = classifier.name(frame(found, _as_asked(classifier.card.framing, asked)), device)
     result = Predictions(np.array(list(found), dtype=object), *named)
     if output is not None:
         columns = result.image_names, result.class_names, result.scores.round(6)
@@ -118,6 +124,8 @@ def evaluate(
     chips: AnyPath,
     *,
     confusion: AnyPath | None = None,
+    bands: str | Sequence[str | int] | None = None,
+    values: Values | None = None,
     device: str | None = None,
 ) -> ChipEvaluation:
     """F1 on chips in a folder for each class. `confusion` is a `.png` to draw that matrix in."""
@@ -129,37 +137,43 @@ def evaluate(
     if confusion is not None:
         check_picture_output(Path(confusion))
     classifier, files = _loaded(model), find_chips(Path(chips))
-    examples = read_examples(files, classifier.classes, classifier.card.framing)
-    result = classifier.evaluate(examples, device)
+    framing = _as_asked(classifier.card.framing, Reading.asked(bands, values))
+    result = classifier.evaluate(read_examples(files, classifier.classes, framing), device)
     if confusion is not None:
         draw_confusion(result, Path(confusion))
     return result
 
 
 def _predict_layer(
-    model: Classifier, path: Path, output: Path | None, images: AnyPath | None, device: str | None
+    model: Classifier,
+    path: Path,
+    output: Path | None,
+    images: AnyPath | None,
+    asked: Reading,
+    device: str | None,
 ) -> Predictions:
     from rarebird.classifier.model import Predictions
     from rarebird.classifier.relabel import relabel
+    from rarebird.io.labels import read_label_set
     from rarebird.io.layers import check_output, write_layer
 
     if output is not None:
         check_output(output, (), (), dota=False)
         if output.exists() and path.exists() and output.samefile(path):
             raise RarebirdError(f"Columns that you added to {path} would be lost. Change -o.")
-    layer = relabel(model, _detections(path, images), device)
+    place = None if images is None else to_address(images)
+    found = read_label_set(path, place, prefer_detections=True).labels
+    layer = relabel(model, found, _as_asked(model.scene_framing, asked), device)
     if output is not None:
         write_layer(layer, output)
     labels = layer.labels
     return Predictions(labels.image_names, labels.class_names, layer.trailing["class_score"])
 
 
-def _detections(path: Path, images: AnyPath | None) -> Labels:
-    """Also from a GeoPackage that holds other layers."""
-    from rarebird.io.labels import read_label_set
+def _as_asked(framing: Framing, asked: Reading) -> Framing:
+    from rarebird.inference.images import reading_for
 
-    place = None if images is None else to_address(images)
-    return read_label_set(path, place, prefer_detections=True).labels
+    return replace(framing, reading=reading_for(framing.reading, asked))
 
 
 def _loaded(model: Classifier | AnyPath) -> Classifier:

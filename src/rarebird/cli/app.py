@@ -32,6 +32,9 @@ ClassField = Annotated[
 Bands = Annotated[
     str | None, Parameter(help="One to three bands to see, by number or name, as 3,2,1 or VV,VH.")
 ]
+ModelBands = Annotated[
+    str | None, Parameter(help="The bands to see in place of the model's, as 3,2,1 or VV,VH.")
+]
 Values = Annotated[
     reading.Values | None,
     Parameter(

@@ -10,7 +10,7 @@ from cyclopts import App, Parameter
 from rarebird import api
 from rarebird.classifier.options import Network
 from rarebird.cli import printing
-from rarebird.cli.app import Bands, Device, Output, Values, app
+from rarebird.cli.app import Bands, Device, ModelBands, Output, Values, app
 
 log = logging.getLogger(__name__)
 
@@ -80,6 +80,8 @@ def predict(
     *,
     output: Output,
     images: str | None = None,
+    bands: ModelBands = None,
+    values: Values = None,
     device: Device = None,
 ) -> None:
     """Name each chip, or each box of a layer, and print the count of each class.
@@ -90,7 +92,9 @@ def predict(
         output: A .csv file of image, class and score. For a layer, a new .gpkg, .geojson or .csv.
         images: The image or folder of images that a layer's boxes are in, if not beside it.
     """
-    result = api.classify.predict(model, chips, output, images=images, device=device)
+    result = api.classify.predict(
+        model, chips, output, images=images, bands=bands, values=values, device=device
+    )
     printing.chips(Counter(sorted(result.class_names)))
     log.info("Wrote %s", output)
 
@@ -102,6 +106,8 @@ def evaluate(
     /,
     *,
     confusion: Path | None = None,
+    bands: ModelBands = None,
+    values: Values = None,
     json: bool = False,
     device: Device = None,
 ) -> None:
@@ -113,7 +119,9 @@ def evaluate(
         confusion: A .png to draw the confusion matrix in.
         json: Print JSON in place of a table.
     """
-    result = api.classify.evaluate(model, chips, confusion=confusion, device=device)
+    result = api.classify.evaluate(
+        model, chips, confusion=confusion, bands=bands, values=values, device=device
+    )
     if json:
         printing.as_json(result.to_dict())
     else:

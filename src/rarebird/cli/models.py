@@ -8,14 +8,10 @@ from cyclopts import Parameter
 
 from rarebird import api
 from rarebird.cli import printing
-from rarebird.cli.app import Device, Output, Values, app
+from rarebird.cli.app import Device, ModelBands, Output, Values, app
 from rarebird.core.runtime import Runtime
 
 log = logging.getLogger(__name__)
-
-ModelBands = Annotated[
-    str | None, Parameter(help="The bands to see in place of the model's, as 3,2,1 or VV,VH.")
-]
 
 
 @app.command(sort_key=2)

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from typing import Any
@@ -112,10 +112,15 @@ def _note_differences(
         log.info("%s has no ground resolution, so pixels are taken as they are.", unknown)
     if any(abs(zoom - 1) > 0.1 for _, zoom in images):
         log.info("Resampling to the %.3g m a pixel that the model learned at.", learned)
+    note_misfits(rasters, reading)
+
+
+def note_misfits(rasters: Collection[Raster], reading: Reading) -> None:
+    """Say if an image can't be read as those that were learned from."""
     for raster in [each for each in rasters if each.survey.bands.lacks][:1]:
         used = ", ".join(str(position + 1) for position in raster.survey.bands.positions)
         log.warning(
-            "%s lacks the bands that the model learned from (%s), so it is searched in band %s. "
+            "%s lacks the bands that the model learned from (%s), so it is read in band %s. "
             "Choose with --bands.",
             *(raster.scene.name, ", ".join(reading.bands), used),
         )
