@@ -46,7 +46,7 @@ def reproduce(
         shots: In place of the paper's, as a list or with commas between. Tables with one number of
             shots take the largest.
         seeds: Likewise. By default 0, and 0 to 9 for the table of seeds.
-        size: By default small on a CPU, and the paper's on a GPU.
+        size: By default the paper's on CUDA, and else small.
         effort: As in `learn`.
         steps: As in `FomcOptions`, for every stage.
         dry_run: Only plan the runs, and estimate their time.

@@ -122,7 +122,7 @@ def pretrain(
         output: The folder to save the model in.
         classes: The classes to learn, as A,B. By default, all.
         upright: Learn and predict axis-aligned boxes.
-        size: By default small on a CPU, and the paper's on a GPU.
+        size: By default the paper's on CUDA, and else small.
         class_layer: The last class layer: fully connected, or S2A-Net's 3x3 convolution.
         effort: How many steps to learn from.
         steps: In place of --effort's.
@@ -179,7 +179,7 @@ def reproduce(
             all at the paper's size, and the ablation at the small one.
         shots: As 3,5, in place of the paper's. Tables with one number of shots take the largest.
         seeds: As 0,1,2. By default 0, and 0 to 9 for the table of seeds.
-        size: By default small on a CPU, and the paper's on a GPU.
+        size: By default the paper's on CUDA, and else small.
         effort: How many steps to learn from.
         steps: For every stage, in place of --effort's.
         dry_run: Print the plan and its cost, and do nothing.
