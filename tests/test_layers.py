@@ -233,3 +233,9 @@ def test_a_geopackage_has_a_spatial_index_and_a_style_that_yields_to_the_users(t
     ]
     with closing(sqlite3.connect(write(detections([], [UTM]), path))) as file:
         assert [name for name, _ in file.execute(query)] == ["mine"]
+
+
+def test_a_geopackage_is_of_a_version_that_an_older_qgis_knows(tmp_path):
+    write_detections(detections([(9, 9, 8, 4, 0)], [Scene("a.png", 20, 20)]), tmp_path / "a.gpkg")
+    with closing(sqlite3.connect(tmp_path / "a.gpkg")) as file:
+        assert file.execute("PRAGMA user_version").fetchone() == (10200,)

@@ -41,8 +41,8 @@ def check_geopackage_writable(path: Path, layer: str) -> None:
 
 
 def check_geojson_writable(path: Path) -> None:
-    is_layer = path.is_file() and '"Feature"' in head(path)
-    if is_layer and f'"{CORNERS[-1]}"' not in head(path):
+    start = head(path) if path.is_file() else ""
+    if '"Feature"' in start and f'"{CORNERS[-1]}"' not in start:
         raise RarebirdError(f"{path} is a layer of your own, which would be lost. Change -o.")
 
 

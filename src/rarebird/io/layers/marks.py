@@ -17,7 +17,7 @@ from rarebird.core.scene import Scene
 from rarebird.io.layers import geopackage
 from rarebird.io.layers.columns import CORNERS, REVIEW_LAYERS
 from rarebird.io.layers.style import add_style
-from rarebird.io.layers.vector import on_map, shared_crs, write_features
+from rarebird.io.layers.vector import GEOPACKAGE, on_map, shared_crs, write_features
 from rarebird.io.output import replacing
 
 _TYPES = {"image": object, "class": object, "difficult": bool, "upright": bool}
@@ -152,7 +152,7 @@ def create_mark_file(path: Path, scenes: Mapping[str, Scene], labels: Labels | N
     with replacing(path) as scratch:
         crs, nothing = shared_crs(scenes.values()), np.empty(0, dtype=object)
         for kind in REVIEW_LAYERS:
-            write_features(scratch, kind, nothing, columns, driver="GPKG", crs=crs)
+            write_features(scratch, kind, nothing, columns, crs=crs, **GEOPACKAGE)
         with closing(MarkFile(scratch)) as file, file.editing():
             file.restyle(labels.classes if labels else ())
             for row in _rows_of(file, scenes, labels) if labels else ():

@@ -28,6 +28,9 @@ from rarebird.io.output import replacing
 
 log = logging.getLogger(__name__)
 
+# GDAL's default is 1.4, at which a QGIS with an older GDAL warns of partial support.
+GEOPACKAGE = {"driver": "GPKG", "dataset_options": {"VERSION": "1.2"}}
+
 
 def write_geopackage(layer: Layer, path: Path) -> None:
     """In the scenes' CRS; in degrees if they differ; as a GIS lays them if none has one.
@@ -40,7 +43,7 @@ def write_geopackage(layer: Layer, path: Path) -> None:
         if is_there := path.exists() and path.stat().st_size:
             shutil.copyfile(path, scratch)
         polygons = _polygons(layer, crs)
-        write_features(scratch, layer.name, polygons, layer.columns(), driver="GPKG", crs=crs)
+        write_features(scratch, layer.name, polygons, layer.columns(), crs=crs, **GEOPACKAGE)
         try:
             with closing(sqlite3.connect(scratch)) as file, file:
                 _check_whole(file, layer)
