@@ -172,3 +172,11 @@ def test_finds_corrected_in_a_gis_come_back(tmp_path, crs, suffix):
     assert_same_objects(read_labels(file).boxes, expected, 0.85)
     truth = write_dota(tmp_path / "scene.txt", expected, "blob")
     assert rarebird.evaluate(truth, file).map50 == 1
+
+
+@pytest.mark.parametrize("tally", [0, 1, 3])
+def test_every_row_is_read_whatever_the_files_own_tally_says(scene, tally):
+    file = write_layer(scene.with_name("ships.gpkg"), [on_map(SHIP), on_map(BOAT)])
+    with closing(sqlite3.connect(file)) as tables, tables:
+        tables.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [tally])
+    np.testing.assert_allclose(read_labels(file).boxes, [SHIP, BOAT], atol=0.01)

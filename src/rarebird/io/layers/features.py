@@ -84,7 +84,14 @@ def read_features(file: Path, layer: str | None = None, detections: bool | None 
                 about = pyogrio.read_info(plain, chosen, force_feature_count=True)
                 limits.refuse_boxes(about["features"], file)
             about, ids, geometry, columns = pyogrio.raw.read(
-                plain, layer=chosen, force_2d=True, return_fids=True, datetime_as_string=True
+                plain,
+                layer=chosen,
+                # With no filter, only as many rows are read as the file's own tally says. QGIS
+                # leaves that short if another program adds a row while it edits.
+                where="1 = 1" if file.suffix.lower() == ".gpkg" else None,
+                force_2d=True,
+                return_fids=True,
+                datetime_as_string=True,
             )
         shapes = shapely.from_wkb(geometry, on_invalid="fix")
     except (DataSourceError, DataLayerError, GEOSException, UnicodeDecodeError) as error:
