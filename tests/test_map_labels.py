@@ -180,3 +180,17 @@ def test_every_row_is_read_whatever_the_files_own_tally_says(scene, tally):
     with closing(sqlite3.connect(file)) as tables, tables:
         tables.execute("UPDATE gpkg_ogr_contents SET feature_count = ?", [tally])
     np.testing.assert_allclose(read_labels(file).boxes, [SHIP, BOAT], atol=0.01)
+
+
+def test_a_remark_drawn_in_a_gis_is_named_by_its_layer(tmp_path, caplog):
+    for name in ("a.png", "b.png"):
+        write_image(tmp_path / name, GREY)
+    file, shapes = tmp_path / "labels.review.gpkg", [on_map(SHIP, Affine.scale(1, -1))] * 2
+    for layer in ("labels", "rejected", "complete"):
+        images = ["", ""] if layer == "complete" else ["a.png", "b.png"]
+        write_layer(file, shapes, None, layer, image=images, **{"class": ["ship"] * 2})
+    assert len(read_labels(file)) == 2
+    assert "layer complete, left out 2 features that name no image" in caplog.text
+    write_layer(file, shapes, None, "rejected", **{"class": ["ship", ""]})
+    with pytest.raises(RarebirdError, match="layer rejected, feature 2: the class is blank"):
+        read_labels(file)

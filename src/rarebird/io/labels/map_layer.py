@@ -108,7 +108,7 @@ class MapLayers:
             yield sheet._replace(references=(name,), rows=rows, image=image)
         if namesake and not len(features):
             yield sheet._replace(references=(namesake.name,), image=namesake)
-        _report(file, reading.left | is_absent, features.has_shape)
+        _report(features, reading.left | is_absent, kind)
 
     def _by_name(self, reading: _Reading) -> Iterator[tuple[str, Address | None, list[Label]]]:
         """rarebird's own layers name each feature's image."""
@@ -167,7 +167,7 @@ def _without_points(features: Features, column: str | None, name: str) -> list[L
         names[row] = names[row] or name
     cells = zip(names, features.texts("score"), features.texts("difficult"), strict=True)
     rows = zip(features.ids, cells, strict=True)
-    return list(parse_rows(features.file, rows, lambda row: parse_row(*row, ()), "feature"))
+    return list(parse_rows(features.place, rows, lambda row: parse_row(*row, ()), "feature"))
 
 
 def _check_solid(features: Features) -> None:
@@ -175,7 +175,7 @@ def _check_solid(features: Features) -> None:
     parts, owners = shapely.get_parts(features.polygons.shapes, return_index=True)
     for row in owners[shapely.get_num_interior_rings(parts) > 0]:
         raise RarebirdError(
-            f"{features.file}, layer {features.name}, feature {features.ids[row]}: it has a hole. "
+            f"{features.place}, feature {features.ids[row]}: it has a hole. "
             "Split it into polygons without one."
         )
 
@@ -187,18 +187,23 @@ def _from_columns(features: Features, rows: Indices, blanks: Sequence[Label]) ->
     def parse(cell: tuple[int, Sequence[str]]) -> Label:
         return blanks[cell[0]]._replace(points=numbers(cell[1]))
 
-    return list(parse_rows(features.file, cells, parse, "feature"))
+    return list(parse_rows(features.place, cells, parse, "feature"))
 
 
-def _report(file: Path, left: Mask, has_shape: Mask) -> None:
-    if has_shape.any() and left.all():
+def _report(features: Features, left: Mask, kind: Kind) -> None:
+    has_shape = features.has_shape
+    if has_shape.any() and left.all() and kind == "labels":
         raise RarebirdError(
-            f"No image was found under the shapes of {file}. Give the image that they were drawn "
-            "on with --images, and check that both have the right CRS."
+            f"No image was found under the shapes of {features.file}. Give the image that they "
+            "were drawn on with --images, and check that both have the right CRS."
         )
+    # Plain pictures all lie in one place, so only that column can say which a shape is on.
+    needs_name = not features.polygons.crs and "image" in features.columns
+    is_unnamed = needs_name & (np.array(features.texts("image"), dtype=object) == "")
     for lost, reason in (
-        (left & has_shape, "lie on no image"),
+        (left & has_shape & is_unnamed, "name no image. Fill in their column `image`"),
+        (left & has_shape & ~is_unnamed, "lie on no image"),
         (left & ~has_shape, "have no shape"),
     ):
         if lost.any():
-            log.warning("Left out %d features of %s that %s.", lost.sum(), file, reason)
+            log.warning("In %s, left out %d features that %s.", features.place, lost.sum(), reason)

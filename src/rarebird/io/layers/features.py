@@ -50,6 +50,11 @@ class Features:
     is_reviewed: bool
     """Whether these are `review`'s labels, with its other layers beside them."""
 
+    @property
+    def place(self) -> str:
+        """For messages."""
+        return str(self.file) if self.name == self.file.stem else f"{self.file}, layer {self.name}"
+
     def __len__(self) -> int:
         return len(self.ids)
 
