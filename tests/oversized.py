@@ -90,7 +90,7 @@ CASES = {
     "JSON nesting": (text("a.json", lambda: '{"shapes":' + "[" * DEEP), NESTED),
     "GeoJSON nesting": (
         text("a.geojson", lambda: '{"type":"FeatureCollection","features":' + "[" * DEEP),
-        "Can't read",
+        "200 nested values",
     ),
     "YAML nesting": (deep_yaml, NESTED),
     "folder nesting": (deep_folders, NESTED),

@@ -1,5 +1,6 @@
 """Polygons drawn in a GIS, and rarebird's own layers corrected in one."""
 
+import json
 import sqlite3
 from contextlib import closing
 
@@ -24,7 +25,8 @@ from shapely import affinity
 
 import rarebird
 from rarebird import RarebirdError
-from rarebird.io.labels import read_label_set, read_labels
+from rarebird.io.labels import read_detections, read_label_set, read_labels
+from rarebird.io.layers.features import read_areas
 
 SHIP, BOAT = (400, 200, 200, 40, 0.523599), (800, 400, 60, 20, -1)
 GREY = np.full((500, 1000), 9, np.uint8)
@@ -194,3 +196,22 @@ def test_a_remark_drawn_in_a_gis_is_named_by_its_layer(tmp_path, caplog):
     write_layer(file, shapes, None, "rejected", **{"class": ["ship", ""]})
     with pytest.raises(RarebirdError, match="layer rejected, feature 2: the class is blank"):
         read_labels(file)
+
+
+@pytest.mark.parametrize("read", [read_labels, read_areas, read_detections])
+@pytest.mark.parametrize(
+    ("clean", "typed", "message"),
+    [
+        ('"Feature"', '"feature"', r"features\[0\].type: Input should be 'Feature'"),
+        ('"type": "Feature",', "", r"features\[0\].type: Field required"),
+        ("500000.0", '"500000.0"', r"features\[0\].geometry"),
+        ("500000.0", "null", r"features\[0\].geometry"),
+        ("{", "// ships\n{", "line 1 column 1"),
+    ],
+)
+def test_no_geojson_feature_is_lost_in_silence(scene, read, clean, typed, message):
+    shapes = [on_map(shapely.box(0, 0, 50, 20)), on_map(BOAT)]
+    file = write_layer(scene.with_name("ships.geojson"), shapes)
+    file.write_text(json.dumps(json.loads(file.read_text())).replace(clean, typed, 1))
+    with pytest.raises(RarebirdError, match=message):
+        read(file)

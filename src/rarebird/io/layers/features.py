@@ -13,11 +13,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
+from pydantic import TypeAdapter
 from pyproj import CRS
 from shapely.errors import GEOSException
 
@@ -26,12 +27,25 @@ from rarebird.core.arrays import Indices, Mask, Shapes
 from rarebird.core.errors import RarebirdError
 from rarebird.core.polygons import Areas, Polygons
 from rarebird.io.layers.columns import DETECTIONS, REVIEW_LAYERS
-from rarebird.io.text import LARGEST_NUMBER, check_box_count, check_size, head
+from rarebird.io.markup import Record, checked, read_json
+from rarebird.io.text import LARGEST_NUMBER, check_box_count, check_size, count_marks, head
 
 SUFFIXES = (".gpkg", ".geojson", ".shp", ".json")
 
 _NAME_COLUMNS = ("name", "label", "id")
 _POLYGONAL = (shapely.GeometryType.POLYGON, shapely.GeometryType.MULTIPOLYGON)
+
+
+class _Feature(Record):
+    type: Literal["Feature"]
+    geometry: dict[str, Any] | None = None
+
+
+class _Collection(Record):
+    features: tuple[_Feature, ...] = ()
+
+
+_COLLECTION = TypeAdapter(_Collection)
 
 
 class NoPolygons(RarebirdError):
@@ -100,10 +114,14 @@ def read_features(file: Path, layer: str | None = None, detections: bool | None 
             )
         shapes = shapely.from_wkb(geometry, on_invalid="fix")
     except (DataSourceError, DataLayerError, GEOSException, UnicodeDecodeError) as error:
+        if _is_json(file):
+            read_json(file)  # which says where it is broken, as GDAL does not
         cause = str(error).partition("; It might help")[0].rstrip(".")
         raise RarebirdError(
             f"Can't read {file} as a map layer: {cause}. Export it again."
         ) from error
+    if _is_json(file):
+        _check_none_lost(file, shapes)
     shapes[shapely.is_empty(shapes)] = None
     _check_shapes(file, ids, shapes)
     return Features(
@@ -158,9 +176,26 @@ def _check_kind(file: Path) -> None:
         )
     if head(file).lstrip().startswith("<"):
         raise RarebirdError(f"{file} holds XML, not a {suffix} layer. Export it again.")
-    if suffix in (".geojson", ".json"):
+    if _is_json(file):
         check_size(file)
         check_box_count([file], [b'"Feature"'], file)
+
+
+def _is_json(file: Path) -> bool:
+    return file.suffix.lower() in (".geojson", ".json")
+
+
+def _check_none_lost(file: Path, shapes: Shapes) -> None:
+    """GDAL silently passes over a feature or a geometry that breaks GeoJSON's rules."""
+    is_missing = shapely.is_missing(shapes)
+    if count_marks(file, [b'"coordinates"'])[0] <= (~is_missing).sum():
+        return
+    for row, feature in enumerate(checked(read_json(file), _COLLECTION, file).features):
+        if (feature.geometry or {}).get("coordinates") and is_missing[row]:
+            raise RarebirdError(
+                f"{file}, at features[{row}].geometry: expected a polygon whose rings are lists "
+                "of [x, y] numbers. Correct it."
+            )
 
 
 def _choose_layer(file: Path, layers: dict[str, str], wanted: str | None) -> str:
