@@ -5,10 +5,18 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar
+from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args
 
 from numpy.typing import NDArray
-from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    Field,
+    ModelWrapValidatorHandler,
+    PositiveInt,
+    ValidationError,
+    computed_field,
+    model_validator,
+)
 from safetensors import numpy as safetensors
 
 from rarebird.core.detector import Level
@@ -27,7 +35,7 @@ _ANY_WEIGHTS = f"weights-{'[0-9a-f]' * 12}.safetensors"
 
 
 class ClassCard(BaseModel, frozen=True):
-    name: str
+    name: Annotated[str, Field(min_length=1)]
     threshold: Annotated[float, Field(ge=0, le=1)]
     shots: PositiveInt
 
@@ -96,6 +104,21 @@ class ChipCard(BaseModel, frozen=True, allow_inf_nan=False):
     seed: int
     rarebird_version: str
 
+    @computed_field
+    def outputs(self) -> list[str]:
+        """The order again, as a list, since tools that tidy JSON sort an object's keys."""
+        return list(self.chips)
+
+    @model_validator(mode="wrap")
+    @classmethod
+    def _put_in_order(cls, stored: Any, check: ModelWrapValidatorHandler[Self]) -> Self:
+        card = check(stored)
+        if not (isinstance(stored, dict) and (order := stored.get("outputs"))):
+            return card
+        if sorted(order) != sorted(card.chips):
+            raise ValueError("`chips` and `outputs` must name the same classes")
+        return card.model_copy(update={"chips": {name: card.chips[name] for name in order}})
+
 
 AnyCard = TypeVar("AnyCard", Card, ChipCard)
 
@@ -156,7 +179,8 @@ def read_folder(folder: Path, kind: type[AnyCard]) -> tuple[AnyCard, dict[str, N
                 f"The model at {folder} has format {stored[_VERSION_KEY]}, which is newer than "
                 f"this rarebird's {FORMAT_VERSION}. Upgrade rarebird."
             )
-        if (stored["recipe"] == "classify") != (kind is ChipCard):
+        other = Card if kind is ChipCard else ChipCard
+        if stored["recipe"] in get_args(other.model_fields["recipe"].annotation):
             does = "finds objects, so it is not" if kind is ChipCard else "names chips, so it is"
             raise RarebirdError(f"The model at {folder} {does} for `rarebird classify`.")
         card, digest = kind.model_validate(stored), stored[_DIGEST_KEY]
@@ -166,8 +190,14 @@ def read_folder(folder: Path, kind: type[AnyCard]) -> tuple[AnyCard, dict[str, N
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"])) or "the card"
         raise damaged(folder, f"{CARD_FILE}, {where}: {problem['msg']}") from error
-    except (ValueError, KeyError, TypeError) as error:
-        raise damaged(folder, f"{CARD_FILE} is cut off, or not rarebird's") from error
+    except json.JSONDecodeError as error:
+        raise damaged(folder, f"{CARD_FILE}, line {error.lineno}: {error.msg}") from error
+    except UnicodeDecodeError as error:
+        raise damaged(folder, f"{CARD_FILE} is not UTF-8 text") from error
+    except KeyError as error:
+        raise damaged(folder, f"{CARD_FILE} has no {error}") from error
+    except (ValueError, TypeError) as error:
+        raise damaged(folder, f"{CARD_FILE} is not as rarebird writes it") from error
     except OSError as error:
         raise damaged(folder, f"{Path(error.filename).name}: {error.strerror}") from error
     if hashlib.sha256(data).hexdigest() != digest:
