@@ -200,7 +200,10 @@ def test_a_yolo_set_with_splits_and_lists(tmp_path, caplog):
         (coco(bbox=[400, 200, 200, 40, -30]), "annotation 1: a bbox of five numbers is ambiguous"),
         (coco(bbox=[1, 2, 3, "wide"]), r"annotations\[0\].bbox\[3\]"),
         (coco(bbox=[1, 2, 3, 4], category_id=9), "category_id is not listed"),
-        (yolo(0.4, 0.4, 0.2, 0.08, names="names: [a]"), "line 1: the class 1 is not among"),
+        (yolo(0.4, 0.4, 0.2, 0.08, names="names: [a]"), "line 1: the class 1 has no name in"),
+        (yolo(0.4, 0.4, 0.2, 0.08, names="names:\n  1:"), "has no name in .*data.yaml"),
+        (yolo(0.4, 0.4, 0.2, 0.08, names=""), "data.yaml, at the top: Input should be keys"),
+        ({"a.csv": "Ships\nimage,class,x1,y1,x2,y2,x3,y3,x4,y4"}, "'image' in its first row"),
         (yolo(0.4, 0.4, 0.2, 0.08, names="names: [a"), "data.yaml is not YAML"),
         ({"other.txt": "0 0.5 0.5 0.1 0.1"}, "--images"),
         (voc(BNDBOX, BNDBOX.replace("300", "")), "object 2: expected a number"),
@@ -348,3 +351,10 @@ def test_ssdd_agrees_with_its_dota_copy(real_data):
     )
     assert original.images == copy.images
     assert min(map(shapely_iou, original.boxes, copy.boxes)) > 0.9
+
+
+@pytest.mark.parametrize("unseen", ["\0", "\u200b", "\ufeff"])
+@pytest.mark.parametrize("kind", ["DOTA", "CSV"])
+def test_an_unseen_character_makes_no_second_class(folder, kind, unseen):
+    texts = {name: text.replace(NAME, NAME + unseen) for name, text in ORIENTED[kind].items()}
+    assert read_labels(save(folder, texts)).classes == [NAME]

@@ -64,6 +64,9 @@ def checked(value: Any, shape: TypeAdapter[Shape], where: object) -> Shape:
     except ValidationError as error:
         problem = error.errors(include_input=False)[0]
         place = "".join(f"[{p}]" if isinstance(p, int) else f".{p}" for p in problem["loc"])
+        # pydantic's own words name a class of ours.
+        is_record = problem["type"] == "model_type"
+        cause = "Input should be keys with values" if is_record else problem["msg"]
         raise RarebirdError(
-            f"{where}, at {place.lstrip('.') or 'the top'}: {problem['msg']}. Correct it."
+            f"{where}, at {place.lstrip('.') or 'the top'}: {cause}. Correct it."
         ) from error

@@ -1,12 +1,15 @@
 """What every reader of labels yields, and the few sums that they share."""
 
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Protocol
 
 from rarebird.core.address import Address
 from rarebird.core.labels import Label
+
+_UNSEEN = re.compile("[\0\u200b\ufeff]")
 
 
 class Sheet(NamedTuple):
@@ -104,9 +107,13 @@ def polygon(points: Sequence[float]) -> Sequence[float]:
     return points[:-2] if len(points) > 8 and points[:2] == points[-2:] else points
 
 
+def plain_name(text: str) -> str:
+    """An odd space or an unseen character that was pasted in would make a second class."""
+    return " ".join(_UNSEEN.sub("", text).split())
+
+
 def class_name(text: str | None) -> str:
-    """With its spaces made plain, since one that was pasted in would make a second class."""
-    if not (name := " ".join((text or "").split())):
+    if not (name := plain_name(text or "")):
         raise ValueError("the class is blank")
     return name
 

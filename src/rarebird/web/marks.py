@@ -18,7 +18,7 @@ from rarebird.core.polygons import Polygons, smallest_corners
 from rarebird.core.scene import Scene
 from rarebird.io.layers.geopackage import from_blobs
 from rarebird.io.layers.marks import MarkFile, Row
-from rarebird.io.sheet import class_name
+from rarebird.io.sheet import class_name, plain_name
 from rarebird.io.text import LARGEST_NUMBER
 from rarebird.web.album import Album
 
@@ -175,7 +175,7 @@ class Marks:
 
 
 def _name(row: Row) -> str:
-    return " ".join(str(row.class_name or "").split())
+    return plain_name(str(row.class_name or ""))
 
 
 def _place(rows: Sequence[Row], scene: Scene, crs: str | None) -> ImageMarks:

@@ -8,7 +8,7 @@ from pathlib import Path
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label, Labels
 from rarebird.io.labels import yolo
-from rarebird.io.sheet import Sheet
+from rarebird.io.sheet import Sheet, class_name
 from rarebird.io.text import head, numbered_lines, numbers, parse_rows
 
 NAME = "DOTA"
@@ -59,10 +59,10 @@ def _parse(line: str) -> Label:
     if len(words) == 1 and fields[0].isdecimal() and words[0].isdecimal():
         raise ValueError("the class could be the first number or the last; end the row with 0")
     if len(words) > 1 and (flag := _DIFFICULTY.fullmatch(words[-1])):
-        return Label(" ".join(words[:-1]), corners, difficult=not flag["clear"])
+        return Label(class_name(" ".join(words[:-1])), corners, difficult=not flag["clear"])
     if _NOT_A_CLASS.search(name := " ".join(words)):
         raise ValueError(f"expected a class, then a space and 0 or 1, not {name[:40]!r}")
-    return Label(name, corners)
+    return Label(class_name(name), corners)
 
 
 def _check_class(name: str) -> None:

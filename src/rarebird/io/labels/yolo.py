@@ -57,13 +57,15 @@ class Yolo:
     MARKS = (b"\n", b"\r")
 
     def __init__(self, names_file: Path | None = None) -> None:
-        self._settings_of = cache(lambda folder: _settings(names_file or _nearest_names(folder)))
+        self._names_file_of = cache(lambda folder: names_file or _nearest_names(folder))
+        self._settings_in = cache(_settings)
 
     def recognises(self, file: Path) -> bool:
         return recognises(file)
 
     def read(self, file: Path) -> Iterator[Sheet]:
-        parse = partial(_parse, self._settings_of(file.absolute().parent))
+        names_file = self._names_file_of(file.absolute().parent)
+        parse = partial(_parse, self._settings_in(names_file), names_file)
         rows = list(parse_rows(file, numbered_lines(file), parse))
         is_detected = any(row.score < 1 for row in rows)
         yield Sheet(file, (file.stem,), rows, in_fractions=True, is_detected=is_detected)
@@ -83,7 +85,7 @@ def recognises(file: Path) -> bool:
     """By its first row, so that a stray one among DOTA's is reported."""
     row = head(file).lstrip().partition("\n")[0].partition("#")[0].split()
     with suppress(ValueError):
-        _parse(_Settings(), " ".join(row[:5]))
+        _parse(_Settings(), None, " ".join(row[:5]))
         return max(numbers(row[1:9])) <= _MOST_SHARE
     return False
 
@@ -120,7 +122,7 @@ def _in_labels(path: str) -> str:
     return re.sub(r"^(.*/)?images(?=/|$)", r"\1labels", forward_slashes(path))
 
 
-def _parse(settings: _Settings, line: str) -> Label:
+def _parse(settings: _Settings, names_file: Path | None, line: str) -> Label:
     names, fields = settings.names, line.partition("#")[0].split()
     if settings.kpt_shape:  # in a set of poses, key points follow the box
         fields = fields[:5]
@@ -129,8 +131,8 @@ def _parse(settings: _Settings, line: str) -> Label:
     index, *values = numbers(fields)
     if index < 0 or index % 1:
         raise ValueError(f"expected a class's index such as 0, not {fields[0][:40]!r}")
-    if names is not None and index not in names:
-        raise ValueError(f"the class {index:.0f} is not among the {len(names)} that have names")
+    if names is not None and not names.get(int(index)):
+        raise ValueError(f"the class {index:.0f} has no name in {names_file}")
     score = values.pop() if len(values) % 2 else 1.0
     is_box = len(values) == 4
     points = turned(values[0], values[1], values[2], values[3], 0) if is_box else polygon(values)

@@ -76,8 +76,8 @@ def _positions(file: Path, header: list[str]) -> list[int]:
     """Columns may be in any order. One that is absent is placed past the last."""
     if missing := [name for name in _REQUIRED if name not in header]:
         raise RarebirdError(
-            f"{file} has no column {missing[0]!r}. It needs {','.join(_REQUIRED)}, "
-            "as `rarebird detect` writes them."
+            f"{file} has no column {missing[0]!r} in its first row. That must name "
+            f"{','.join(_REQUIRED)}, as `rarebird detect` writes them."
         )
     names = (*_REQUIRED, *_OPTIONAL)
     if repeated := [name for name in names if header.count(name) > 1]:
