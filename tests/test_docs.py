@@ -4,16 +4,27 @@ A page's examples run in order, as written, in a folder that holds only what the
 reader to bring. The downloads are tiny random networks, and the schedules are a few steps long.
 """
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
+import sys
 import tomllib
 from pathlib import Path
 
 import pytest
 import shapely
-from accelerate.commands.launch import launch_command_parser
-from helpers import corners, on_map, paint, write_dota, write_image, write_layer
+from helpers import (
+    corners,
+    on_map,
+    paint,
+    shrink_fomc,
+    write_dota,
+    write_image,
+    write_layer,
+    write_text,
+)
 
 import rarebird
 from rarebird.classifier import learn as classifier_learn
@@ -34,6 +45,13 @@ PAGES = {
 }
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```$", re.MULTILINE | re.DOTALL)
 BOXES = [(45 + 80 * n, 50, 56, 40, n) for n in range(3)]
+# As `sitecustomize.py`, it gives the tiny defaults to the process that accelerate starts.
+SHRINK = """
+import sys
+if sys.orig_argv[1:3] == ["-m", "rarebird"]:
+    import pathlib, pytest, test_docs
+    test_docs.shrink(pytest.MonkeyPatch(), *map(pathlib.Path, {}))
+"""
 
 
 def text_of(name):
@@ -55,17 +73,9 @@ def examples_of(name):
             yield from filter(None, (shlex.split(each, comments=True) for each in commands))
 
 
-def arguments_of(words):
-    """Those that reach rarebird, if any."""
-    if words[:2] == ["accelerate", "launch"]:
-        launch = launch_command_parser().parse_args(words[2:])
-        assert launch.module and launch.training_script == "rarebird"
-        return launch.training_script_args
-    return words[1:] if Path(words[0]).name == "rarebird" else None
-
-
-def is_quick(words):
-    return Path(words[0]).name == "rarebird" and "--ray" not in words
+def is_run(example):
+    """The rest install the project, or work on its own tests and benchmarks."""
+    return isinstance(example, str) or Path(example[0]).name in ("rarebird", "accelerate")
 
 
 def write_scene(name, *layers):
@@ -151,14 +161,15 @@ STAND_INS = {
     "guide-research.md": what_a_researcher_brings,
     "guide-maritime.md": what_a_maritime_analyst_brings,
     "guide-engineering.md": what_an_engineer_brings,
+    "large-jobs.md": what_an_engineer_brings,
     "python.md": an_airport,
     "labels.md": corrected_finds,
     "chips.md": a_generator,
 }
 
 
-@pytest.fixture
-def tiny_defaults(monkeypatch, backbone, resnet, small_crops):
+def shrink(monkeypatch, backbone, resnet):
+    shrink_fomc(monkeypatch.setattr)
     downloads = {pretrained.DINOV2: backbone, pretrained.RESNETS[18]: resnet}
     monkeypatch.setattr(pretrained, "_download", downloads.__getitem__)
     monkeypatch.setattr("rarebird.web.server.serve", lambda *_: None)
@@ -175,15 +186,27 @@ def tiny_defaults(monkeypatch, backbone, resnet, small_crops):
         monkeypatch.setattr(demo_files, name, value)
 
 
+@pytest.fixture
+def tiny_defaults(monkeypatch, backbone, resnet, tmp_path_factory):
+    shrink(monkeypatch, backbone, resnet)
+    folder = tmp_path_factory.mktemp("startup")
+    write_text(folder / "sitecustomize.py", SHRINK.format([str(backbone), str(resnet)]))
+    monkeypatch.setenv("PYTHONPATH", f"{folder}{os.pathsep}{ROOT / 'tests'}", prepend=os.pathsep)
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
+
+
 @pytest.mark.parametrize("name", STAND_INS)
 def test_the_examples_run_as_written(name, tiny_defaults, shell, request, monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     STAND_INS[name](request)
-    examples = [each for each in examples_of(name) if isinstance(each, str) or is_quick(each)]
+    examples = list(filter(is_run, examples_of(name)))
     assert examples
     for example in examples:
         if isinstance(example, str):
             exec(compile(example, name, "exec"), {})
+        elif example[0] == "accelerate" or "--ray" in example:  # these start processes
+            run = subprocess.run(example, capture_output=True, text=True, timeout=600)
+            assert run.returncode == 0, f"{shlex.join(example)}\n{run.stderr}"
         else:
             status, _, messages = shell(*example[1:])
             assert status == 0, f"{shlex.join(example)}\n{messages}"
@@ -193,10 +216,8 @@ def test_the_examples_run_as_written(name, tiny_defaults, shell, request, monkey
 def test_the_other_examples_parse(name):
     project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
     for example in examples_of(name):
-        if isinstance(example, str) or is_quick(example):
+        if is_run(example):
             assert name in STAND_INS, f"Add {name} to STAND_INS, so that this runs: {example}"
-        elif arguments := arguments_of(example):
-            app.parse_args(arguments, exit_on_error=False)
         elif Path(example[0]).name == "pip":
             extras = re.fullmatch(r"\.(?:\[(.+)\])?", example[-1])
             assert extras, f"Install this folder, not {example[-1]}"
