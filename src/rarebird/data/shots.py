@@ -129,6 +129,7 @@ def draw_shots(
     upright: bool = False,
     seed: int = 0,
     reading: Reading | None = None,
+    task: str = "Checking the images",
 ) -> Shots:
     """Take `count` objects of each class at random, or all of them, and check their images."""
     if not len(labels):
@@ -163,7 +164,7 @@ def draw_shots(
     images = []
     # With a count, few images are opened.
     listed = list(labels.images.items())
-    for name, path in listed if count else each_of("Checking the images", listed):
+    for name, path in listed if count else each_of(task, listed):
         rows = rows_of[name]
         mine, rest = rows[drawn[rows]], rows[~drawn[rows] & remembered]
         remarks = read_remarks(labels.remarks.get(name, ()), positions) if remembered else ()

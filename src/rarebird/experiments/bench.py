@@ -63,8 +63,8 @@ class Bench:
         test = self.halves.test
         if missing := [name for name, path in test.images.items() if not path]:
             raise RarebirdError(f"Can't find the test image {missing[0]!r}. Unpack all the images.")
-        classes = test[~test.difficult].classes
-        return draw_shots(test, classes, complete=True, upright=self.protocol.upright)
+        classes, task = test[~test.difficult].classes, "Checking the test images"
+        return draw_shots(test, classes, complete=True, upright=self.protocol.upright, task=task)
 
     def check(self, runs: Sequence[Run]) -> None:
         """Fail now on bad data, or if finished runs in the folder are of other settings."""
@@ -108,11 +108,14 @@ class Bench:
     def shots(self, run: Run) -> Shots:
         """From the training half alone. The base stage is not told of the novel objects."""
         labels, classes = self.halves.train, [*self.base_classes, *self.protocol.novel]
+        task = "Checking the training images"
         if run.method.startswith("base"):
-            classes = self.base_classes
+            classes, task = self.base_classes, "Gathering the base classes' boxes"
             labels = labels[np.isin(labels.class_names, classes)]
         upright, count = self.protocol.upright, run.shots or None
-        return draw_shots(labels, classes, count, complete=True, upright=upright, seed=run.seed)
+        return draw_shots(
+            labels, classes, count, complete=True, upright=upright, seed=run.seed, task=task
+        )
 
     def options_for(self, run: Run) -> FomcOptions | None:
         changes = METHODS[run.method].options
