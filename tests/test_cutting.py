@@ -12,6 +12,7 @@ import rarebird
 from rarebird.classifier import learn
 from rarebird.core.boxes import to_corners
 from rarebird.io.chips import counts_of, find_chips
+from rarebird.synthesis.captions import read_captioned
 
 SHIP = """<annotation><filename>a.png</filename><object><name>Cargo</name><level_1>3</level_1>
 <truncted>1</truncted><is_closed>0</is_closed><Ship_size>middle</Ship_size>
@@ -116,3 +117,11 @@ def test_a_classifier_of_cut_chips_names_a_layer_of_a_deep_scene(shell, tmp_path
         "would be lost" in shell("classify", "predict", "model", "found.csv", "-o", "found.csv")[2]
     )
     assert rarebird.synth.chips("named.gpkg", "more") == {"long": 6, "round": 6}
+
+
+@pytest.mark.parametrize("name", ["ship/a.png", "ship\\a.png", "./ship/a.png ", "ship/b.png"])
+def test_an_edited_caption_finds_its_chip_or_is_missed_aloud(tmp_path, caplog, name):
+    write_image(tmp_path / "ship/a.png", paint((32, 32), []))
+    write_text(tmp_path / "metadata.jsonl", json.dumps({"file_name": name, "text": "a tug"}))
+    is_found = read_captioned(tmp_path).captions == ["a tug"]
+    assert is_found == ("a.png" in name) != ("no line for ship/a.png" in caplog.text)

@@ -1,6 +1,7 @@
 """Captions made from annotations, and the file that keeps them beside their chips."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping
 from pathlib import Path, PurePosixPath
@@ -10,7 +11,10 @@ from rarebird.core.errors import RarebirdError
 from rarebird.core.reading import Reading
 from rarebird.data.chips import ChipSet, read_chips
 from rarebird.io.chips import all_chips, find_chips
+from rarebird.io.sheet import forward_slashes
 from rarebird.io.text import numbered_lines, parse_rows
+
+log = logging.getLogger(__name__)
 
 OPTICAL = "ORS, optical remote sensing, {class}"
 CAPTIONS_FILE = "metadata.jsonl"  # as diffusers' own training scripts read it
@@ -59,6 +63,9 @@ def read_captioned(folder: Path) -> Captioned:
     """A chip with no caption gets the paper's, from its folder's name."""
     files, path = find_chips(folder), folder / CAPTIONS_FILE
     written = dict(parse_rows(path, numbered_lines(path), _parse)) if path.exists() else {}
+    # A line with no chip is usual, once poor chips are deleted. With a chip to spare, it is a slip.
+    if (bare := all_chips(files).keys() - written) and written.keys() - all_chips(files):
+        log.warning("%s has no line for %s, which gets the default caption.", path, min(bare))
     captions = [
         written.get(name) or caption(None, PurePosixPath(name).parts[0], {})
         for name in all_chips(files)
@@ -69,5 +76,5 @@ def read_captioned(folder: Path) -> Captioned:
 def _parse(line: str) -> tuple[str, str]:
     match json.loads(line):
         case {"file_name": str(name), "text": str(text)}:
-            return name, text
+            return PurePosixPath(forward_slashes(name.strip())).as_posix(), text
     raise ValueError('expected {"file_name": "...", "text": "..."}')
