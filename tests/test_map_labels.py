@@ -189,10 +189,10 @@ def test_a_remark_drawn_in_a_gis_is_named_by_its_layer(tmp_path, caplog):
         write_image(tmp_path / name, GREY)
     file, shapes = tmp_path / "labels.review.gpkg", [on_map(SHIP, Affine.scale(1, -1))] * 2
     for layer in ("labels", "rejected", "complete"):
-        images = ["", ""] if layer == "complete" else ["a.png", "b.png"]
+        images = ["a.png", ""] if layer == "complete" else ["a.png", "b.png"]
         write_layer(file, shapes, None, layer, image=images, **{"class": ["ship"] * 2})
     assert len(read_labels(file)) == 2
-    assert "layer complete, left out 2 features that name no image" in caplog.text
+    assert "layer complete, left out 1 features that name no image" in caplog.text
     write_layer(file, shapes, None, "rejected", **{"class": ["ship", ""]})
     with pytest.raises(RarebirdError, match="layer rejected, feature 2: the class is blank"):
         read_labels(file)

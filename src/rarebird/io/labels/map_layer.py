@@ -67,13 +67,18 @@ class MapLayers:
                 raise
             log.info("Passed over %s, which holds no polygons.", file)
             return
-        yield from self._sheets(features, self._class_column(features), "labels")
+        sheets = list(self._sheets(features, self._class_column(features), "labels"))
         for kind in REVIEW_LAYERS[1:] if features.is_reviewed else ():
             if len(remarks := read_features(file, kind)):
                 _check_solid(remarks)
-                yield from self._sheets(remarks, CLASS_COLUMNS[0], kind)
+                known = [sheet.image for sheet in sheets if sheet.image]
+                sheets += self._sheets(remarks, CLASS_COLUMNS[0], kind, known)
+        yield from sheets
 
-    def _sheets(self, features: Features, column: str | None, kind: Kind) -> Iterator[Sheet]:
+    def _sheets(
+        self, features: Features, column: str | None, kind: Kind, known: Sequence[Address] = ()
+    ) -> Iterator[Sheet]:
+        """`known` are the images of the file's other layers."""
         file = features.file
         namesake = self._finder.find(file, [file.stem])
         # Layers that are each named after their image are not each a class.
@@ -98,7 +103,7 @@ class MapLayers:
         nearest = [namesake] if namesake and not self._finder.given else []
         placed = [
             (names.get(i, i.name), i, rows)
-            for i, rows in self._by_place(reading, [*names], nearest)
+            for i, rows in self._by_place(reading, [*dict.fromkeys([*names, *known])], nearest)
         ]
         may_be_stray = self._folder and not column
         if may_be_stray and any(self._ground.is_footprint(i, rows) for _, i, rows in placed):
