@@ -358,3 +358,10 @@ def test_ssdd_agrees_with_its_dota_copy(real_data):
 def test_an_unseen_character_makes_no_second_class(folder, kind, unseen):
     texts = {name: text.replace(NAME, NAME + unseen) for name, text in ORIENTED[kind].items()}
     assert read_labels(save(folder, texts)).classes == [NAME]
+
+
+def test_one_xml_file_in_utf_16_is_not_passed_over(folder):
+    file = save(folder, voc(BNDBOX))
+    (folder / "b.xml").write_text(file.read_text().partition("?>")[2], encoding="utf-16")
+    with pytest.raises(RarebirdError, match=r"b\.xml is not UTF-8"):
+        read_labels(folder)

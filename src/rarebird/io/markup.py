@@ -30,9 +30,11 @@ def root_tag(file: Path) -> str:
 
 
 def read_xml(file: Path) -> Element:
-    depth = 0
+    depth, data = 0, read_bytes(file).lstrip()
     try:
-        for event, element in iterparse(io.BytesIO(read_bytes(file).lstrip()), ("start", "end")):
+        if b"\0" in data[:4]:  # UTF-16 would parse, but is never recognised as labels
+            raise UnicodeError
+        for event, element in iterparse(io.BytesIO(data), ("start", "end")):
             depth += 1 if event == "start" else -1
             limits.refuse_past(limits.NESTING, depth, "nested elements", file, "Export it again.")
             root = element
