@@ -17,8 +17,10 @@ from rarebird import RarebirdError
 from rarebird.core.boxes import to_corners
 from rarebird.core.location import Grid
 from rarebird.core.scene import Scene
+from rarebird.io import layers
 from rarebird.io.labels import read_detections
 from rarebird.io.layers import write_detections
+from rarebird.io.layers.columns import Layer
 
 UTM = Scene("a.tif", 1000, 1000, Grid((0.5, 0, 500_000, 0, -0.5, 5_000_000), "EPSG:32631"))
 PLAIN = Scene("港口 é/port (1).v2.TIF", 1000, 1000)
@@ -167,6 +169,27 @@ def test_a_geojson_layer_of_the_users_is_not_replaced(tmp_path):
     with pytest.raises(RarebirdError, match="of your own"):
         write(detections([SHIP], [UTM]), path)
     assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("name", ["labels.csv", "labels.geojson"])
+def test_finds_do_not_replace_labels(tmp_path, name):
+    labels = detections([SHIP], [UTM]).to_labels()
+    layers.write_layer(Layer.of_labels(labels, {UTM.name: UTM}), path := tmp_path / name)
+    before = path.read_bytes()
+    with pytest.raises(RarebirdError, match="of your own"):
+        write(detections([SHIP], [UTM]), path)
+    assert path.read_bytes() == before
+
+
+def test_finds_replace_a_table_of_finds_until_somebody_adds_a_column(tmp_path):
+    write(detections([SHIP], [UTM]), path := tmp_path / "found.csv")
+    write(detections([SHIP, SHIP], [PLAIN]), path)
+    assert len(read_detections(path)) == 2
+    noted = path.read_bytes().replace(b"\n", b",checked\n")
+    path.write_bytes(noted)
+    with pytest.raises(RarebirdError, match="of your own"):
+        write(detections([SHIP], [UTM]), path)
+    assert path.read_bytes() == noted
 
 
 @pytest.mark.parametrize("name", ["v2!b.geojson", "a;b.gpkg", "wow!/a?b#c.gpkg"])

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from rarebird.classifier.model import Classifier, Predictions
     from rarebird.evaluation.confusion import ChipEvaluation
 
+_COLUMNS = ("image", "class", "score")
 _LAYER_SUFFIXES = (".gpkg", ".geojson", ".csv")
 
 
@@ -93,6 +94,7 @@ def predict(
 
     from rarebird.classifier.model import Predictions
     from rarebird.data.chips import frame
+    from rarebird.io.layers.earlier import check_csv_writable
     from rarebird.io.layers.table import write_columns
     from rarebird.io.output import check_writable
     from rarebird.io.rasters.finding import find_images
@@ -109,13 +111,14 @@ def predict(
     if output is not None:
         require(Path(output).suffix.lower() == ".csv", "-o", str(output), "a .csv file")
         check_writable(Path(output))
+        check_csv_writable(Path(output), _COLUMNS)
     classifier = _loaded(model)
     found = {name: each.address for name, each in find_images(map(to_address, places)).items()}
     named = classifier.name(frame(found, _as_asked(classifier.card.framing, asked)), device)
     result = Predictions(np.array(list(found), dtype=object), *named)
     if output is not None:
         columns = result.image_names, result.class_names, result.scores.round(6)
-        write_columns(dict(zip(("image", "class", "score"), columns, strict=True)), Path(output))
+        write_columns(dict(zip(_COLUMNS, columns, strict=True)), Path(output))
     return result
 
 

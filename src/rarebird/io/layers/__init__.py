@@ -6,9 +6,10 @@ from pathlib import Path
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
 from rarebird.io.layers import earlier, table, task1, vector
-from rarebird.io.layers.columns import DETECTIONS, Layer
+from rarebird.io.layers.columns import CORNERS, DETECTIONS, Layer
 from rarebird.io.output import check_writable
 
+_OF_FINDS = ("image", "class", "score", *CORNERS)
 _WRITERS = {".gpkg": vector.write_geopackage, ".geojson": vector.write_geojson, ".csv": table.write}
 
 
@@ -28,7 +29,9 @@ def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota
     elif suffix == ".gpkg":
         earlier.check_geopackage_writable(path, DETECTIONS)
     elif suffix == ".geojson":
-        earlier.check_geojson_writable(path)
+        earlier.check_geojson_writable(path, _OF_FINDS)
+    else:
+        earlier.check_csv_writable(path, _OF_FINDS)
 
 
 def write_detections(found: Detections, path: Path, dota: bool = False) -> None:

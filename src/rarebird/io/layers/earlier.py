@@ -3,12 +3,13 @@
 import logging
 import shutil
 import sqlite3
+from collections.abc import Sequence
 from contextlib import closing
 from itertools import count
 from pathlib import Path
 
 from rarebird.core.errors import RarebirdError
-from rarebird.io.layers.columns import CORNERS, REVIEW_LAYERS
+from rarebird.io.layers.columns import CORNERS, OPTIONAL_COLUMNS, REVIEW_LAYERS
 from rarebird.io.layers.style import styled_at
 from rarebird.io.output import replacing
 from rarebird.io.text import head
@@ -40,10 +41,18 @@ def check_geopackage_writable(path: Path, layer: str) -> None:
         )
 
 
-def check_geojson_writable(path: Path) -> None:
+def check_geojson_writable(path: Path, columns: Sequence[str]) -> None:
+    """Only a layer with these columns is replaced. Labels have no score, so finds spare them."""
     start = head(path) if path.is_file() else ""
-    if '"Feature"' in start and f'"{CORNERS[-1]}"' not in start:
+    if '"Feature"' in start and not all(f'"{name}"' in start for name in columns):
         raise RarebirdError(f"{path} is a layer of your own, which would be lost. Change -o.")
+
+
+def check_csv_writable(path: Path, columns: Sequence[str]) -> None:
+    """Likewise, and a column that somebody added keeps it too."""
+    header = head(path).lstrip().partition("\n")[0] if path.is_file() else ""
+    if header and not set(columns) <= set(header.split(",")) <= {*columns, *OPTIONAL_COLUMNS}:
+        raise RarebirdError(f"{path} is a table of your own, which would be lost. Change -o.")
 
 
 def keep_if_edited(path: Path, layer: str) -> None:

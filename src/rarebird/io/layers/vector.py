@@ -16,7 +16,7 @@ from pyproj import CRS
 from rarebird.core.arrays import Floats, Shapes
 from rarebird.core.location import LON_LAT, is_in_degrees, near_longitude
 from rarebird.core.scene import Scene
-from rarebird.io.layers.columns import Columns, Layer
+from rarebird.io.layers.columns import CORNERS, Columns, Layer
 from rarebird.io.layers.earlier import (
     check_geojson_writable,
     check_geopackage_writable,
@@ -72,7 +72,7 @@ def on_map(scene: Scene, corners: Floats, crs: str | None) -> Shapes:
 
 
 def write_geojson(layer: Layer, path: Path) -> None:
-    check_geojson_writable(path)
+    check_geojson_writable(path, CORNERS)
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "8"}
     with replacing(path) as scratch:
         polygons = _polygons(layer, LON_LAT)
