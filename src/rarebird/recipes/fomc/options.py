@@ -18,7 +18,7 @@ class FomcOptions:
     """The defaults are the paper's.
 
     Args:
-        size: By default that of --base; or else small on a CPU, and the paper's on a GPU.
+        size: By default that of --base; or else small on a CPU, and the paper's on CUDA.
         without: Parts to switch off, as A,B: contrast, memory, ageing, iou-weight, projection,
             masking.
         class_layer: The last class layer: fully connected, or S2A-Net's 3x3 convolution. By default
