@@ -49,6 +49,11 @@ def test_an_object_is_compared_with_the_others_and_not_with_itself(tmp_path, cap
     assert mimicked.threshold(3) == pytest.approx(1.46 * 3 / 4.5 * 0.683**2, abs=1e-3)
 
 
+def test_objects_and_mimics_that_are_all_alike_get_a_threshold_within_reach(tmp_path):
+    (its,) = appraised(tmp_path, [0, 1, 2], ground=3)
+    assert its.threshold(10) == 0.6
+
+
 @pytest.mark.parametrize(
     ("case", "advice"),
     [

@@ -21,7 +21,8 @@ from rarebird.recipes.quick.examples import APART_IOU, EXEMPLAR_IOU
 
 log = logging.getLogger(__name__)
 
-_THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 1.46, 1.5, 0.1
+_THRESHOLD_SHARE, _HALF_SURE_BOXES = 1.46, 1.5
+_THRESHOLDS = 0.1, 0.6  # the range of the fit, and a little; beyond it, the form can pass 1
 _SURE_BOXES = 10  # past this, a likeness grows with their number by itself
 _MOST_EXEMPLARS = 1200  # among more, as at a high effort, the nearest are nearer by chance alone
 _LONE_KINSHIP, _LONE_MIMICRY = 0.5, 0.28  # for a class with one object: usual for several
@@ -49,7 +50,8 @@ class Appraisal(NamedTuple):
         """Between objects and mimics, in a form fitted to counts on training images held aside."""
         boxes = min(boxes, _SURE_BOXES)
         share = _THRESHOLD_SHARE * boxes / (boxes + _HALF_SURE_BOXES)
-        return round(max(share * ((self.kinship + self.mimicry) / 2) ** 2, _LEAST_THRESHOLD), 3)
+        middle = (self.kinship + self.mimicry) / 2
+        return round(float(np.clip(share * middle**2, *_THRESHOLDS)), 3)
 
 
 class _Described(NamedTuple):
