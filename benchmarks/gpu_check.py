@@ -98,7 +98,7 @@ def second_look() -> Case:
         finds = Finds(
             *(c.to(pixels.device) for c in (boxes, class_ids + 1.0, class_ids, class_ids))
         )
-        found = [networks[1].refine(finds, partial(look, networks, t), False) for t in pixels]
+        found = [networks[1].refine(finds, partial(look, networks, t), False, 2) for t in pixels]
         return Finds.join(found).scores.cpu()
 
     return Case(nn.Sequential(backbone, network), loss, search, (252, 1008))

@@ -6,6 +6,7 @@ import torch
 from helpers import paint, shapely_iou
 
 from rarebird.models.finds import Finds
+from rarebird.models.proportions import Proportions
 from rarebird.models.refiner import (
     GRID,
     OFFSETS,
@@ -57,10 +58,10 @@ def test_a_find_is_scored_by_the_nearest_exemplars_of_its_class():
     boxes, zeros = random_boxes(3)[:3].float(), torch.zeros(3, dtype=torch.long)
     features = looks[:, None, None].expand(-1, GRID, GRID, -1)
     found = refiner.refine(
-        Finds(boxes, torch.full([3], 0.64), zeros, zeros), lambda _: features, False
+        Finds(boxes, torch.full([3], 0.64), zeros, zeros), lambda _: features, False, 2
     )
     assert found.scores.tolist() == pytest.approx([0.8, 0.8, 0])
-    assert torch.allclose(found.boxes, boxes, atol=1e-5)
+    assert torch.allclose(found.boxes, boxes + torch.tensor([0, 0, 2, 2, 0]), atol=1e-5)
 
 
 def test_only_a_find_that_is_nearer_to_a_rejected_one_loses_score():
@@ -69,7 +70,34 @@ def test_only_a_find_that_is_nearer_to_a_rejected_one_loses_score():
     features = directions[:, None, None].expand(-1, GRID, GRID, -1)
     zeros = torch.zeros(2, dtype=torch.long)
     finds = Finds(torch.tensor([[50.0, 50, 40, 20, 0]] * 2), torch.ones(2), zeros, zeros)
-    before = refiner.refine(finds, lambda _: features, upright=False).scores
+    before = refiner.refine(finds, lambda _: features, False, 2).scores
     refiner.rivals[0, 0] = torch.tensor([0, 1])
-    after = refiner.refine(finds, lambda _: features, upright=False).scores
+    after = refiner.refine(finds, lambda _: features, False, 2).scores
     assert (after / before).tolist() == pytest.approx([1, np.exp(0.6 - 0.8)], abs=1e-4)
+
+
+@pytest.mark.parametrize("looks", [2, 4])
+def test_a_box_ends_at_the_mean_of_looks_from_different_sides(looks, monkeypatch):
+    goals = torch.tensor([[x, 50.0, 40, 20, 0] for x in (53, 49, 56, 46)])
+    refiner, said, angles = Refiner(2, 1).eval(), [], []
+    monkeypatch.setattr(refiner, "forward", lambda _: (torch.zeros(1, 1), said[-1]))
+
+    def look(boxes):
+        said.append(offsets_to(boxes, goals[len(said)][None]))
+        angles.append(round(math.degrees(boxes[0, 4])))
+        return torch.ones(1, GRID, GRID, 2)
+
+    zero = torch.zeros(1, dtype=torch.long)
+    found = refiner.refine(Finds(goals[3:], torch.ones(1), zero, zero), look, False, looks)
+    assert angles == [0, 90, 180, 270][:looks]
+    assert found.boxes[0].tolist() == pytest.approx([51, 50, 42, 22, 0], abs=1e-4)
+
+
+def test_only_a_shape_far_from_those_of_the_examples_loses_score():
+    proportions = Proportions(2)
+    proportions.fit(0, torch.tensor([[10 * math.exp(log), 10] for log in (0.8, 1, 1.2)]))
+    logs = torch.tensor([1, 1.4, 1.6, 0.2, 3])  # their spread is 0.2, as is the usual one
+    sides = torch.stack([torch.full([5], 70.0), 70 * logs.exp()], dim=1)
+    kept = proportions(sides, torch.zeros(5).long())
+    assert kept.log().tolist() == pytest.approx([0, 0, -0.15, -0.3, -0.45], abs=1e-5)
+    assert proportions(sides, torch.ones(5).long()).tolist() == [1] * 5

@@ -22,11 +22,13 @@ def ground(degrees):
     return features
 
 
-def shares_kept(tmp_path, gap, learned, searched):
+def shares_kept(tmp_path, gap, learned, searched, images=1):
     boxes = [(200 + gap * n, 200, 44, 44, 0) for n in range(len(learned))]
-    write_image(tmp_path / "a.png", paint((1600, 400), boxes))
-    shots = draw_shots(read_labels(write_dota(tmp_path / "a.txt", boxes)))
-    views = [Collage(View(0, np.array(box[:2]), np.eye(2), 1)) for box in boxes]
+    for n in range(images):
+        write_image(tmp_path / f"{n}.png", paint((1600, 400), boxes[n::images]))
+        write_dota(tmp_path / f"{n}.txt", boxes[n::images])
+    shots = draw_shots(read_labels(tmp_path))
+    views = [Collage(View(n % images, np.array(b[:2]), np.eye(2), 1)) for n, b in enumerate(boxes)]
     head, count = CentreHead(3, 3, 1), len(searched)
     choose_surroundings(head, Bank(shots, views, [], torch.stack([*map(ground, learned)]), None))
     middles = torch.tensor([[SIDE / 2, SIDE / 2, 44, 44, 0]] * count)
@@ -48,3 +50,8 @@ def test_examples_in_one_place_say_nothing_of_other_ground(tmp_path, learned):
 def test_examples_on_the_very_same_ground_ask_no_more_than_others(tmp_path):
     kept = shares_kept(tmp_path, 400, learned=[0, 0, 0], searched=[45, 90])
     assert kept == pytest.approx([1, np.exp(-0.7 * 0.65)], abs=1e-3)
+
+
+def test_examples_from_several_images_are_believed_however_well_they_agree(tmp_path):
+    kept = shares_kept(tmp_path, 400, learned=[0, 0, 0], searched=[0, 60, 90], images=3)
+    assert kept == pytest.approx(np.exp([0, -0.7 * 0.5, -0.7]), abs=1e-3)

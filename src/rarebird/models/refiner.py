@@ -14,6 +14,7 @@ from torch.nn import functional
 from rarebird.models.device import mixed_precision
 from rarebird.models.dinov2 import PATCH
 from rarebird.models.finds import Finds
+from rarebird.models.proportions import Proportions
 
 GRID = 6  # patches a side; eight cost nearly twice as much, and told objects apart no better
 OFFSETS = 5
@@ -23,6 +24,7 @@ _WIDTH, _NARROW, _HIDDEN = 64, 16, 128
 _CHANNEL_DROPOUT = 0.1
 _EXEMPLARS, _NEAREST = 256, 3
 _POOR_IOU, _GOOD_IOU = 0.2, 0.8
+_MARGIN = 2.0  # tile pixels: boxes of new objects come out short, and most so for small ones
 _FIT_POWER = 0.25  # small, because the fit is learned from few objects and is too sure
 
 
@@ -90,6 +92,7 @@ class Refiner(nn.Module):
         self.register_buffer("mean", torch.zeros(channels))
         for name in ("exemplars", "rivals"):
             self.register_buffer(name, torch.zeros(classes, _EXEMPLARS, channels).half())
+        self.proportions = Proportions(classes)
         self.project = nn.Linear(channels, _WIDTH)
         self.context = nn.ModuleList(nn.Conv2d(_WIDTH, _WIDTH, 3, padding=1) for _ in range(2))
         self.output = nn.Sequential(
@@ -115,19 +118,23 @@ class Refiner(nn.Module):
         return functional.normalize(middles(features) - self.mean, dim=1)
 
     @torch.no_grad()
-    def refine(self, finds: Finds, look: Callable[[Tensor], Tensor], upright: bool) -> Finds:
-        """`look` gives the features of boxes' crops."""
-        boxes = moved(finds.boxes, self(look(finds.boxes))[1], upright)
-        # Seen from another side, the errors of the second look differ from those of the first.
-        boxes = quarter_turned(boxes, 1)
-        logits, offsets = self(features := look(boxes))
-        boxes = quarter_turned(moved(boxes, offsets / 2, upright), -1)
+    def refine(
+        self, finds: Finds, look: Callable[[Tensor], Tensor], upright: bool, looks: int
+    ) -> Finds:
+        """`look` gives the features of boxes' crops. A box ends at the mean of so many looks."""
+        boxes = finds.boxes
+        for side in range(looks):  # each from another side, so that their errors differ
+            boxes = quarter_turned(boxes, side)
+            logits, offsets = self(features := look(boxes))
+            boxes = quarter_turned(moved(boxes, offsets / (side + 1), upright), -side)
 
         descriptions = self.describe(features)
         likeness = nearness(cosines_with(descriptions, self.exemplars))
         doubts = (cosines_with(descriptions, self.rivals).amax(dim=2) - likeness).clamp(min=0)
         scores = logits.sigmoid() ** _FIT_POWER * likeness * (-doubts).exp()
         scores = scores.gather(1, finds.class_ids[:, None])[:, 0]
+        scores = scores * self.proportions(boxes[:, 2:4], finds.class_ids)
+        boxes = boxes + boxes.new_tensor([0, 0, _MARGIN, _MARGIN, 0])
         return finds._replace(boxes=boxes, scores=finds.scores.sqrt() * scores)
 
 

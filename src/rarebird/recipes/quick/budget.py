@@ -16,6 +16,7 @@ BUDGETS = {
     "normal": Budget(views=480, scout_steps=250, steps=800, crops=2800),
     "high": Budget(views=1440, scout_steps=400, steps=2000, crops=8000),
 }
+LOOKS = {"low": 2, "normal": 2, "high": 4}  # at each find, in every later search
 
 _FEW_BOXES, _GROWTH, _MOST_TIMES = 15, 0.2, 1.4
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import cast
 
 import torch
+from pydantic import PositiveInt
 from torch import Tensor, nn
 
 from rarebird.core.cache import LearningCache
@@ -25,6 +26,8 @@ class Settings:
     taps: tuple[int, ...]
     experts: tuple[tuple[int, ...], ...]
     """The classes of each."""
+    looks: PositiveInt
+    """How often a refiner looks at each find."""
 
 
 class QuickDetector(TorchDetector):
@@ -42,7 +45,8 @@ class QuickDetector(TorchDetector):
         with torch.device("meta"):  # its weights are always loaded
             self.backbone = Dinov2(settings.backbone, settings.taps)
         self.experts = nn.ModuleList(
-            Expert(self.backbone, len(taught), upright) for taught in settings.experts
+            Expert(self.backbone, len(taught), upright, settings.looks)
+            for taught in settings.experts
         )
 
     @property

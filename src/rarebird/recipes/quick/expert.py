@@ -22,9 +22,9 @@ class Expert(nn.Module):
     gains: Tensor
     """(classes,): bring its scores to the thresholds of the experts before it."""
 
-    def __init__(self, backbone: Dinov2, classes: int, upright: bool) -> None:
+    def __init__(self, backbone: Dinov2, classes: int, upright: bool, looks: int) -> None:
         super().__init__()
-        self.upright = upright
+        self.upright, self.looks = upright, looks
         self.register_buffer("gains", torch.ones(classes))
         self.head = CentreHead(backbone.channels, backbone.shape.hidden_size, classes)
         self.refiner = Refiner(backbone.channels, classes)
@@ -53,12 +53,14 @@ class Expert(nn.Module):
             rows = (finds.tile_ids == number).nonzero()[:, 0]
             for start in range(0, len(rows), _FINDS_AT_ONCE):
                 some = finds.where(rows[start : start + _FINDS_AT_ONCE])
-                parts.append(self.refiner.refine(some, partial(look, tile), self.upright))
+                parts.append(
+                    self.refiner.refine(some, partial(look, tile), self.upright, self.looks)
+                )
         return Finds.join(parts)
 
     def _refine_in_graph(self, finds: Finds, look: Callable[[Tensor], Tensor]) -> Finds:
         """With two spare finds, because a graph can't take a batch of none."""
         spares = (column.new_zeros(2, *column.shape[1:]) for column in finds[1:])
         finds = Finds.join([finds, Finds(finds.boxes.new_ones(2, 5), *spares)])
-        found = self.refiner.refine(finds, look, self.upright)
+        found = self.refiner.refine(finds, look, self.upright, self.looks)
         return Finds(*(column[:-2] for column in found))

@@ -15,14 +15,18 @@ from rarebird.recipes.job import Job
 from rarebird.recipes.quick.adding import with_known_objects
 from rarebird.recipes.quick.appraisal import Appraisal, appraise, warn_of_weakness
 from rarebird.recipes.quick.bank import Bank, fill_bank
-from rarebird.recipes.quick.budget import Budget, budget_for
+from rarebird.recipes.quick.budget import LOOKS, Budget, budget_for
 from rarebird.recipes.quick.closeups import take_closeups
 from rarebird.recipes.quick.detector import QuickDetector, Settings
 from rarebird.recipes.quick.examples import choose_rivals, examples_of
 from rarebird.recipes.quick.fitting import fit_head, fit_refiner
 from rarebird.recipes.quick.lesson import Lesson
 from rarebird.recipes.quick.levels import choose_levels, merge_levels
-from rarebird.recipes.quick.likeness import choose_prototypes, choose_surroundings
+from rarebird.recipes.quick.likeness import (
+    choose_proportions,
+    choose_prototypes,
+    choose_surroundings,
+)
 from rarebird.recipes.quick.places import Place, plan_views, views_of
 from rarebird.recipes.quick.unboxed import find_unboxed, look_alike_cells
 from rarebird.training.schedules import OneCycle
@@ -48,6 +52,7 @@ def learn_quick(
         detector, bank = _survey(shots, job, budget, base, rng)
         _learn_afresh(detector, bank, job, budget, rng)
     choose_surroundings(detector.newest.head, bank)
+    choose_proportions(detector.newest.refiner.proportions, shots)
     choose_rivals(detector.newest.refiner, bank, rng)
     if cache:
         cache.lesson = Lesson(job, budget, shots, bank, detector)
@@ -68,8 +73,9 @@ def _survey(
     """An untrained detector, and the views' features with all that is believed of them."""
     levels = choose_levels(shots, base.levels if base else ())
     backbone = base.backbone if base else load_dinov2(job.backbone, _TAP_DEPTHS)
+    looks = base.settings.looks if base else LOOKS[job.effort]
+    settings = Settings(backbone.shape, backbone.taps, (tuple(range(len(shots.classes))),), looks)
     with repeatable(job.seed):
-        settings = Settings(backbone.shape, backbone.taps, (tuple(range(len(shots.classes))),))
         detector = QuickDetector(settings, shots.classes, levels, shots.upright)
     detector.backbone = backbone
     head = detector.to(job.team.device).newest.head

@@ -1,15 +1,17 @@
-"""What the head's finds are compared with: each class's mean look, and the ground round it."""
+"""What finds are compared with: each class's mean look, its shape, and the ground round it."""
 
 import numpy as np
 import torch
 from torch.nn import functional
 
+from rarebird.data.shots import Shots
 from rarebird.models.centre_head import CentreHead
+from rarebird.models.proportions import Proportions
 from rarebird.models.surroundings import ROWS, round_box
 from rarebird.recipes.quick.bank import Bank, are_inner
 
 _APART = 3.0  # of an object's size: nearer objects share their ground
-_MOST_USUAL = 0.65  # examples from one site agree more, but new objects seldom do
+_MOST_USUAL = 0.65  # examples in one image agree more, but new objects seldom do
 
 
 def choose_prototypes(head: CentreHead, bank: Bank) -> None:
@@ -20,6 +22,12 @@ def choose_prototypes(head: CentreHead, bank: Bank) -> None:
         descriptions = head.describe(features[None], sums.new_tensor(boxes[clear]), tile_ids)
         sums += torch.eye(len(sums))[class_ids[clear]].T.to(sums) @ descriptions
     head.prototypes = functional.normalize(sums, dim=1)
+
+
+def choose_proportions(proportions: Proportions, shots: Shots) -> None:
+    if not shots.upright:  # the shape of an envelope changes with its object's heading
+        for class_id, sides in enumerate(shots.sides()):
+            proportions.fit(class_id, torch.tensor(sides))
 
 
 def choose_surroundings(head: CentreHead, bank: Bank) -> None:
@@ -42,6 +50,9 @@ def choose_surroundings(head: CentreHead, bank: Bank) -> None:
         images, xs, ys = np.array([bank.objects[view].origins[n] for view, n in own]).T
         sizes = np.sqrt(boxes[:, 2] * boxes[:, 3]) / [bank.collages[n].view.zoom for n in views]
         gaps = np.hypot(xs[:, None] - xs, ys[:, None] - ys)
-        apart = torch.tensor((images[:, None] != images) | (gaps > _APART * sizes))
-        nearest = (seen @ seen.T).cpu().where(apart, -1).amax(dim=1)
-        head.surroundings.usual[class_id] = nearest.median().clamp(max=_MOST_USUAL)
+        cosines, elsewhere = (seen @ seen.T).cpu().numpy(), images[:, None] != images
+        nearby, between_images = (
+            np.median(cosines.max(axis=1, initial=-1, where=pairs))
+            for pairs in (elsewhere | (gaps > _APART * sizes), elsewhere)
+        )
+        head.surroundings.usual[class_id] = float(max(min(nearby, _MOST_USUAL), between_images))
