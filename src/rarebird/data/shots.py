@@ -89,6 +89,10 @@ class Shots:
         """(classes, 2): the geometric means of those."""
         return np.exp([np.log(each).mean(axis=0) for each in self.sides()])
 
+    def typical_sizes(self) -> Floats:
+        """(classes,): the roots of their areas."""
+        return np.sqrt(self.typical_sides().prod(axis=1))
+
     def places(self) -> list[list[tuple[int, Floats]]]:
         """For each class, the image and the box of each of its objects."""
         places: list[list[tuple[int, Floats]]] = [[] for _ in self.classes]

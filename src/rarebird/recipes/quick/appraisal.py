@@ -21,8 +21,9 @@ from rarebird.recipes.quick.examples import APART_IOU, EXEMPLAR_IOU
 
 log = logging.getLogger(__name__)
 
-_THRESHOLD_SHARE, _HALF_SURE_BOXES = 1.46, 1.5
-_THRESHOLDS = 0.1, 0.6  # the range of the fit, and a little; beyond it, the form can pass 1
+_THRESHOLD_SHARE, _HALF_SURE_BOXES, _LEAST_THRESHOLD = 0.63, 1.5, 0.1
+# The smaller an object, the more places an image has for things that pass for it.
+_USUAL_SIZE, _FITTED_SIZES, _SIZE_POWER = 50, (25, 100), -0.4
 _SURE_BOXES = 10  # past this, a likeness grows with their number by itself
 _MOST_EXEMPLARS = 1200  # among more, as at a high effort, the nearest are nearer by chance alone
 _LONE_KINSHIP, _LONE_MIMICRY = 0.5, 0.28  # for a class with one object: usual for several
@@ -46,12 +47,12 @@ class Appraisal(NamedTuple):
     rival: int | None
     """Another class, if many of these objects are more like it."""
 
-    def threshold(self, boxes: int) -> float:
+    def threshold(self, boxes: int, size: float) -> float:
         """Between objects and mimics, in a form fitted to counts on training images held aside."""
         boxes = min(boxes, _SURE_BOXES)
         share = _THRESHOLD_SHARE * boxes / (boxes + _HALF_SURE_BOXES)
-        middle = (self.kinship + self.mimicry) / 2
-        return round(float(np.clip(share * middle**2, *_THRESHOLDS)), 3)
+        share *= float(np.clip(size, *_FITTED_SIZES) / _USUAL_SIZE) ** _SIZE_POWER
+        return round(max(share * (self.kinship + self.mimicry) / 2, _LEAST_THRESHOLD), 3)
 
 
 class _Described(NamedTuple):
@@ -70,9 +71,8 @@ def appraise(bank: Bank, refiner: Refiner) -> list[Appraisal]:
 
 def warn_of_weakness(shots: Shots, appraisals: list[Appraisal], known: Sequence[str]) -> None:
     """Not of the `known` classes, whose earlier boxes these appraisals have not seen."""
-    sizes = np.sqrt(shots.typical_sides().prod(axis=1))
     for name, count, size, its in zip(
-        shots.classes, shots.counts(), sizes, appraisals, strict=True
+        shots.classes, shots.counts(), shots.typical_sizes(), appraisals, strict=True
     ):
         if name in known:
             continue

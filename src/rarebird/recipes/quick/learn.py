@@ -58,7 +58,8 @@ def learn_quick(
         cache.lesson = Lesson(job, budget, shots, bank, detector)
     appraisals = appraise(bank, detector.newest.refiner)
     warn_of_weakness(shots, appraisals, base.classes if base else ())
-    return detector.eval(), np.array(list(map(Appraisal.threshold, appraisals, shots.counts())))
+    thresholds = map(Appraisal.threshold, appraisals, shots.counts(), shots.typical_sizes())
+    return detector.eval(), np.array(list(thresholds))
 
 
 def with_unboxed(shots: Shots, job: Job) -> Shots:
