@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import torch
 from helpers import paint, squares_scene, write_dota, write_image
 from rasterio import Affine
 
@@ -109,3 +110,20 @@ def test_the_base_can_be_replaced_and_loses_no_class(grown, tmp_path, few_steps)
     grown[0].save(folder := tmp_path / "model")
     rarebird.learn(grown[2].with_suffix(".txt"), folder, base=folder)
     assert Model.load(folder).classes == ("block", "bar")
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_model_keeps_the_looks_of_its_first_effort_and_knows_oriented_shapes(
+    tmp_path, backbone, few_steps, monkeypatch, upright
+):
+    monkeypatch.setitem(BUDGETS, "high", BUDGETS["normal"])
+    write_image(tmp_path / "a.tif", MIXED)
+    labels = write_dota(tmp_path / "a.txt", BARS[:3], "bar")
+    base = rarebird.learn(labels, backbone=backbone, effort="high", upright=upright)
+    both = rarebird.learn(write_dota(labels, BLOCKS[1:2]), base=base, upright=upright)
+    experts = both.detector("cpu").experts
+    assert [each.looks for each in experts] == [4, 4]
+    kept = experts[0].refiner.proportions(
+        torch.tensor([[40.0, 12], [40, 40]]), torch.tensor([0, 0])
+    )
+    assert kept.tolist() == pytest.approx([1, 1 if upright else np.exp(-0.45)])

@@ -181,11 +181,19 @@ def test_finds_do_not_replace_labels(tmp_path, name):
     assert path.read_bytes() == before
 
 
-def test_finds_replace_a_table_of_finds_until_somebody_adds_a_column(tmp_path):
-    write(detections([SHIP], [UTM]), path := tmp_path / "found.csv")
-    write(detections([SHIP, SHIP], [PLAIN]), path)
-    assert len(read_detections(path)) == 2
-    noted = path.read_bytes().replace(b"\n", b",checked\n")
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("found.csv", b"\n", b",checked\n"),
+        ("found.geojson", b'"score"', b'"checked": true, "score"'),
+        ("found.geojson", b'"properties"', b'"notes"'),
+    ],
+)
+def test_finds_replace_finds_until_somebody_changes_their_columns(tmp_path, name, old, new):
+    for count in (1, 0, 2):
+        write(detections([SHIP] * count, [UTM]), path := tmp_path / name)
+    assert path.read_bytes().count(b"a.tif") == 2
+    noted = path.read_bytes().replace(old, new)
     path.write_bytes(noted)
     with pytest.raises(RarebirdError, match="of your own"):
         write(detections([SHIP], [UTM]), path)

@@ -52,6 +52,6 @@ def test_examples_on_the_very_same_ground_ask_no_more_than_others(tmp_path):
     assert kept == pytest.approx([1, np.exp(-0.7 * 0.65)], abs=1e-3)
 
 
-def test_examples_from_several_images_are_believed_however_well_they_agree(tmp_path):
+def test_examples_from_several_images_may_ask_for_more(tmp_path):
     kept = shares_kept(tmp_path, 400, learned=[0, 0, 0], searched=[0, 60, 90], images=3)
-    assert kept == pytest.approx(np.exp([0, -0.7 * 0.5, -0.7]), abs=1e-3)
+    assert kept == pytest.approx(np.exp([0, -0.7 * 0.32, -0.7 * 0.82]), abs=1e-3)

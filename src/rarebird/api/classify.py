@@ -94,7 +94,7 @@ def predict(
 
     from rarebird.classifier.model import Predictions
     from rarebird.data.chips import frame
-    from rarebird.io.layers.earlier import check_csv_writable
+    from rarebird.io.layers.earlier import check_columns
     from rarebird.io.layers.table import write_columns
     from rarebird.io.output import check_writable
     from rarebird.io.rasters.finding import find_images
@@ -111,7 +111,7 @@ def predict(
     if output is not None:
         require(Path(output).suffix.lower() == ".csv", "-o", str(output), "a .csv file")
         check_writable(Path(output))
-        check_csv_writable(Path(output), _COLUMNS)
+        check_columns(Path(output), _COLUMNS)
     classifier = _loaded(model)
     found = {name: each.address for name, each in find_images(map(to_address, places)).items()}
     named = classifier.name(frame(found, _as_asked(classifier.card.framing, asked)), device)

@@ -6,7 +6,7 @@ from pathlib import Path
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
 from rarebird.io.layers import earlier, table, task1, vector
-from rarebird.io.layers.columns import CORNERS, DETECTIONS, Layer
+from rarebird.io.layers.columns import CORNERS, DETECTIONS, OPTIONAL_COLUMNS, Layer
 from rarebird.io.output import check_writable
 
 _OF_FINDS = ("image", "class", "score", *CORNERS)
@@ -28,10 +28,8 @@ def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota
         task1.check_replaceable(path, classes, images)
     elif suffix == ".gpkg":
         earlier.check_geopackage_writable(path, DETECTIONS)
-    elif suffix == ".geojson":
-        earlier.check_geojson_writable(path, _OF_FINDS)
     else:
-        earlier.check_csv_writable(path, _OF_FINDS)
+        earlier.check_columns(path, _OF_FINDS, OPTIONAL_COLUMNS)
 
 
 def write_detections(found: Detections, path: Path, dota: bool = False) -> None:

@@ -1,20 +1,25 @@
 """What a new layer would replace, and what of that is somebody's work."""
 
 import logging
+import re
 import shutil
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Collection
 from contextlib import closing
 from itertools import count
 from pathlib import Path
 
 from rarebird.core.errors import RarebirdError
-from rarebird.io.layers.columns import CORNERS, OPTIONAL_COLUMNS, REVIEW_LAYERS
+from rarebird.io.layers.columns import CORNERS, REVIEW_LAYERS
 from rarebird.io.layers.style import styled_at
 from rarebird.io.output import replacing
 from rarebird.io.text import head
 
 log = logging.getLogger(__name__)
+
+_NO_FEATURES = re.compile(r'"features":\s*\[\s*\]')
+# As GDAL writes them: a feature on each line.
+_FIRST_PROPERTIES, _KEY = re.compile(r'(?<="properties":).*?"geometry"'), re.compile(r'"([^"]+)":')
 
 
 def check_geopackage_writable(path: Path, layer: str) -> None:
@@ -41,18 +46,18 @@ def check_geopackage_writable(path: Path, layer: str) -> None:
         )
 
 
-def check_geojson_writable(path: Path, columns: Sequence[str]) -> None:
-    """Only a layer with these columns is replaced. Labels have no score, so finds spare them."""
-    start = head(path) if path.is_file() else ""
-    if '"Feature"' in start and not all(f'"{name}"' in start for name in columns):
-        raise RarebirdError(f"{path} is a layer of your own, which would be lost. Change -o.")
-
-
-def check_csv_writable(path: Path, columns: Sequence[str]) -> None:
-    """Likewise, and a column that somebody added keeps it too."""
-    header = head(path).lstrip().partition("\n")[0] if path.is_file() else ""
-    if header and not set(columns) <= set(header.split(",")) <= {*columns, *OPTIONAL_COLUMNS}:
-        raise RarebirdError(f"{path} is a table of your own, which would be lost. Change -o.")
+def check_columns(path: Path, needed: Collection[str], optional: Collection[str] = ()) -> None:
+    """A CSV or GeoJSON is replaced only if it has just these. Any other is somebody's work."""
+    start = head(path).strip() if path.is_file() else ""
+    if not start or _NO_FEATURES.search(start):
+        return
+    if path.suffix.lower() == ".csv":
+        columns = set(start.partition("\n")[0].split(","))
+    else:
+        first = _FIRST_PROPERTIES.search(start)
+        columns = set(_KEY.findall(first[0] if first else ""))
+    if not set(needed) <= columns <= {*needed, *optional}:
+        raise RarebirdError(f"{path} is a file of your own, which would be lost. Change -o.")
 
 
 def keep_if_edited(path: Path, layer: str) -> None:

@@ -16,9 +16,9 @@ from pyproj import CRS
 from rarebird.core.arrays import Floats, Shapes
 from rarebird.core.location import LON_LAT, is_in_degrees, near_longitude
 from rarebird.core.scene import Scene
-from rarebird.io.layers.columns import CORNERS, Columns, Layer
+from rarebird.io.layers.columns import CORNERS, OPTIONAL_COLUMNS, Columns, Layer
 from rarebird.io.layers.earlier import (
-    check_geojson_writable,
+    check_columns,
     check_geopackage_writable,
     keep_if_edited,
 )
@@ -72,7 +72,7 @@ def on_map(scene: Scene, corners: Floats, crs: str | None) -> Shapes:
 
 
 def write_geojson(layer: Layer, path: Path) -> None:
-    check_geojson_writable(path, CORNERS)
+    check_columns(path, CORNERS, ("image", "class", "score", "difficult", *OPTIONAL_COLUMNS))
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "8"}
     with replacing(path) as scratch:
         polygons = _polygons(layer, LON_LAT)

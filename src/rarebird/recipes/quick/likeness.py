@@ -12,6 +12,7 @@ from rarebird.recipes.quick.bank import Bank, are_inner
 
 _APART = 3.0  # of an object's size: nearer objects share their ground
 _MOST_USUAL = 0.65  # examples in one image agree more, but new objects seldom do
+_MOST_BETWEEN_IMAGES = 0.82  # as of open water; more comes from two images of one site
 
 
 def choose_prototypes(head: CentreHead, bank: Bank) -> None:
@@ -55,4 +56,5 @@ def choose_surroundings(head: CentreHead, bank: Bank) -> None:
             np.median(cosines.max(axis=1, initial=-1, where=pairs))
             for pairs in (elsewhere | (gaps > _APART * sizes), elsewhere)
         )
-        head.surroundings.usual[class_id] = float(max(min(nearby, _MOST_USUAL), between_images))
+        usual = max(min(nearby, _MOST_USUAL), min(between_images, _MOST_BETWEEN_IMAGES))
+        head.surroundings.usual[class_id] = float(usual)
