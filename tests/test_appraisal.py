@@ -43,16 +43,22 @@ def test_an_object_is_compared_with_the_others_and_not_with_itself(tmp_path, cap
     assert (its.lead, its.rival, its.loner.tolist()) == (1, None, [0, 1000, 200])
     assert not caplog.text
     assert its.mimicry == pytest.approx(0, abs=1e-6)  # the nearest object is at a right angle
-    assert its.threshold(3, 50) == pytest.approx(0.63 * 3 / 4.5 * 0.433, abs=1e-3)
-    assert its.threshold(3, 50) < its.threshold(10, 50) == its.threshold(500, 50)
-    assert its.threshold(3, 90) < its.threshold(3, 30) < its.threshold(3, 25) == its.threshold(3, 4)
+    assert its.threshold(3, 50, 1) == pytest.approx(0.63 * 3 / 4.5 * 0.433, abs=1e-3)
+    assert its.threshold(3, 50, 1) < its.threshold(10, 50, 1) == its.threshold(500, 50, 1)
+    assert (
+        its.threshold(3, 90, 1)
+        < its.threshold(3, 30, 1)
+        < its.threshold(3, 25, 1)
+        == its.threshold(3, 4, 1)
+    )
+    assert its.threshold(10, 25, 0.44) == pytest.approx(0.8 * its.threshold(10, 25, 0.55), abs=1e-3)
     (mimicked,) = appraised(tmp_path, [0, 30, 90], ground=-60)
-    assert mimicked.threshold(3, 50) == pytest.approx(0.63 * 3 / 4.5 * 0.683, abs=1e-3)
+    assert mimicked.threshold(3, 50, 1) == pytest.approx(0.63 * 3 / 4.5 * 0.683, abs=1e-3)
 
 
 def test_objects_and_mimics_that_are_all_alike_get_a_threshold_within_reach(tmp_path):
     (its,) = appraised(tmp_path, [0, 1, 2], ground=3)
-    assert its.threshold(500, 1) < 0.75
+    assert its.threshold(500, 1, 1) < 0.75
 
 
 @pytest.mark.parametrize(

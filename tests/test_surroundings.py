@@ -11,7 +11,7 @@ from rarebird.models.dinov2 import PATCH
 from rarebird.models.finds import Finds
 from rarebird.recipes.quick.bank import Bank
 from rarebird.recipes.quick.collage import Collage
-from rarebird.recipes.quick.likeness import choose_surroundings
+from rarebird.recipes.quick.likeness import choose_prototypes, choose_surroundings
 
 
 def ground(degrees):
@@ -55,3 +55,19 @@ def test_examples_on_the_very_same_ground_ask_no_more_than_others(tmp_path):
 def test_examples_from_several_images_may_ask_for_more(tmp_path):
     kept = shares_kept(tmp_path, 400, learned=[0, 0, 0], searched=[0, 60, 90], images=3)
     assert kept == pytest.approx(np.exp([0, -0.7 * 0.32, -0.7 * 0.82]), abs=1e-3)
+
+
+@pytest.mark.parametrize(("learned", "coherence"), [([-30, 30], 0.866), ([-78.46, 78.46], 0.2)])
+def test_drawn_objects_are_found_however_little_they_share(tmp_path, learned, coherence):
+    boxes = [(200 + 400 * n, 200, 44, 44, 0) for n in range(2)]
+    write_image(tmp_path / "a.png", paint((800, 400), boxes))
+    shots = draw_shots(read_labels(write_dota(tmp_path / "a.txt", boxes)))
+    views = [Collage(View(0, np.array(box[:2]), np.eye(2), 1)) for box in boxes]
+    features = torch.stack([ground(each)[:1, :1].repeat(18, 18, 1) for each in learned])
+    head, maps = CentreHead(3, 3, 1), torch.zeros(2, 8, 36, 36)
+    maps[:, 0], maps[:, 0, 18, 18] = -20, 20
+    head.forward = lambda _: maps
+    choose_prototypes(head, Bank(shots, views, [], features, None))
+    assert head.coherences.tolist() == pytest.approx([coherence], abs=1e-3)
+    scores = head.find(features, (0,), upright=False).scores
+    assert scores.tolist() == pytest.approx([max(coherence, 0.55)] * 2, abs=1e-3)

@@ -12,6 +12,8 @@ from rarebird.models.dinov2 import PATCH
 from rarebird.models.finds import Finds
 from rarebird.models.surroundings import Surroundings, round_box
 
+USUAL_COHERENCE = 0.55  # classes that stand out from their ground have this or more
+
 _WIDTH = 96
 _DILATIONS = (1, 2, 3)
 _POOL_SPREAD = 0.3
@@ -38,12 +40,15 @@ class CentreHead(nn.Module):
     """(channels,): the features of average ground."""
     prototypes: Tensor
     """(classes, described): the mean description of each class's examples, of length 1."""
+    coherences: Tensor
+    """(classes,): the mean cosine of its examples with their mean."""
 
     def __init__(self, channels: int, described: int, classes: int) -> None:
         """An object is described by the last `described` channels, which are the deepest."""
         super().__init__()
         self.register_buffer("mean", torch.zeros(channels))
         self.register_buffer("prototypes", torch.zeros(classes, described))
+        self.register_buffer("coherences", torch.full([classes], USUAL_COHERENCE))
         self.surroundings = Surroundings(described, classes)
         width = min(_WIDTH, described)
         self.project = nn.Linear(channels, width)
@@ -71,7 +76,10 @@ class CentreHead(nn.Module):
     ) -> Finds:
         finds = decode(self(features), class_ids, upright).scoring(min_score**2)
         descriptions = self.describe(features, finds.boxes, finds.tile_ids)
-        likeness = (descriptions * self.prototypes[finds.class_ids]).sum(dim=1).clamp(0, 1)
+        cosines = (descriptions * self.prototypes[finds.class_ids]).sum(dim=1)
+        # Trees in a wood are much like average ground, so how they differ from it says little.
+        trust = (1 - USUAL_COHERENCE) / (1 - self.coherences.clamp(max=USUAL_COHERENCE))
+        likeness = (1 - trust[finds.class_ids] * (1 - cosines)).clamp(0, 1)
         return finds._replace(scores=finds.scores.sqrt() * likeness).scoring(min_score)
 
     def on_known_ground(self, features: Tensor, finds: Finds) -> Finds:

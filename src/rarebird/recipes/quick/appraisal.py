@@ -15,6 +15,7 @@ from torch import Tensor
 from rarebird.core.arrays import Floats, Indices
 from rarebird.core.iou import all_ious
 from rarebird.data.shots import Shots
+from rarebird.models.centre_head import USUAL_COHERENCE
 from rarebird.models.refiner import Refiner, nearness
 from rarebird.recipes.quick.bank import Bank
 from rarebird.recipes.quick.examples import APART_IOU, EXEMPLAR_IOU
@@ -47,11 +48,12 @@ class Appraisal(NamedTuple):
     rival: int | None
     """Another class, if many of these objects are more like it."""
 
-    def threshold(self, boxes: int, size: float) -> float:
+    def threshold(self, boxes: int, size: float, coherence: float) -> float:
         """Between objects and mimics, in a form fitted to counts on training images held aside."""
         boxes = min(boxes, _SURE_BOXES)
         share = _THRESHOLD_SHARE * boxes / (boxes + _HALF_SURE_BOXES)
         share *= float(np.clip(size, *_FITTED_SIZES) / _USUAL_SIZE) ** _SIZE_POWER
+        share *= min(coherence / USUAL_COHERENCE, 1)  # new objects of such a class score less
         return round(max(share * (self.kinship + self.mimicry) / 2, _LEAST_THRESHOLD), 3)
 
 

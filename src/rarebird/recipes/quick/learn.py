@@ -58,8 +58,8 @@ def learn_quick(
         cache.lesson = Lesson(job, budget, shots, bank, detector)
     appraisals = appraise(bank, detector.newest.refiner)
     warn_of_weakness(shots, appraisals, base.classes if base else ())
-    thresholds = map(Appraisal.threshold, appraisals, shots.counts(), shots.typical_sizes())
-    return detector.eval(), np.array(list(thresholds))
+    about = shots.counts(), shots.typical_sizes(), detector.newest.head.coherences.tolist()
+    return detector.eval(), np.array(list(map(Appraisal.threshold, appraisals, *about)))
 
 
 def with_unboxed(shots: Shots, job: Job) -> Shots:

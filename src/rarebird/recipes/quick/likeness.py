@@ -16,13 +16,17 @@ _MOST_BETWEEN_IMAGES = 0.82  # as of open water; more comes from two images of o
 
 
 def choose_prototypes(head: CentreHead, bank: Bank) -> None:
-    sums = torch.zeros_like(head.prototypes)
-    for features, (boxes, class_ids, *_) in zip(bank.features, bank.objects, strict=True):
-        clear = are_inner(boxes[:, :2])
+    sums = head.prototypes.new_zeros(2, *head.prototypes.shape)  # of drawn objects, and of guessed
+    counts = sums.new_zeros(sums.shape[:2])
+    for features, its in zip(bank.features, bank.objects, strict=True):
+        clear = are_inner(its.boxes[:, :2])
         tile_ids = sums.new_zeros(clear.sum(), dtype=torch.long)
-        descriptions = head.describe(features[None], sums.new_tensor(boxes[clear]), tile_ids)
-        sums += torch.eye(len(sums))[class_ids[clear]].T.to(sums) @ descriptions
-    head.prototypes = functional.normalize(sums, dim=1)
+        descriptions = head.describe(features[None], sums.new_tensor(its.boxes[clear]), tile_ids)
+        where = tuple(tile_ids.new_tensor(each[clear]) for each in (its.are_guessed, its.class_ids))
+        sums.index_put_(where, descriptions, accumulate=True)
+        counts.index_put_(where, counts.new_ones(()), accumulate=True)
+    head.prototypes = functional.normalize(sums.sum(dim=0), dim=1)
+    head.coherences = (sums[0].norm(dim=1) / counts[0]).nan_to_num(nan=1)
 
 
 def choose_proportions(proportions: Proportions, shots: Shots) -> None:
