@@ -58,7 +58,7 @@ def workplace(tmp_path, site, model_folder, monkeypatch):
         (tmp_path / f"{name}.tif").write_bytes(scene[: len(scene) // 2] if name == "cut" else scene)
     write_text(tmp_path / "alone.txt", row)
     write_dota(tmp_path / "far.txt", [(5000, 5000, 9, 9, 0)])
-    write_text(tmp_path / "old.csv", "earlier")
+    write_text(tmp_path / "old.csv", "image,class,score,x1,y1,x2,y2,x3,y3,x4,y4\n")
     write_text(tmp_path / "cut.gpkg", "SQLite format 3")
     write_text(tmp_path / "documents/thesis.md", "mine")
     card = (model_folder / "model.json").read_text()

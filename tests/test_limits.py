@@ -31,10 +31,10 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory(tmp_path, case):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_an_entity_never_brings_in_a_file(tmp_path, encoding):
+@pytest.mark.parametrize(("encoding", "cause"), [("utf-8", "entities"), ("utf-16", "not UTF-8")])
+def test_an_entity_never_brings_in_a_file(tmp_path, encoding, cause):
     secret = write_text(tmp_path / "mine.md", "mine")
     text = f'<!DOCTYPE a [<!ENTITY x SYSTEM "{secret.as_uri()}">]><annotation>&x;</annotation>'
     (tmp_path / "a.xml").write_text(text, encoding=encoding)
-    with pytest.raises(RarebirdError, match="entities"):
+    with pytest.raises(RarebirdError, match=cause):
         read_labels(tmp_path / "a.xml")
