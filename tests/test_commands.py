@@ -59,6 +59,7 @@ def workplace(tmp_path, site, model_folder, monkeypatch):
     write_text(tmp_path / "alone.txt", row)
     write_dota(tmp_path / "far.txt", [(5000, 5000, 9, 9, 0)])
     write_text(tmp_path / "old.csv", "image,class,score,x1,y1,x2,y2,x3,y3,x4,y4\n")
+    write_text(tmp_path / "notes.csv", "earlier")
     write_text(tmp_path / "cut.gpkg", "SQLite format 3")
     write_text(tmp_path / "documents/thesis.md", "mine")
     card = (model_folder / "model.json").read_text()
@@ -131,7 +132,8 @@ def workplace(tmp_path, site, model_folder, monkeypatch):
         ("convert alone.txt -o new --to yolo", "--images"),
         ("convert good.txt -o old.csv --to dota", "it is a file"),
         ("convert good.txt -o new --to voc", "voc"),
-        ("evaluate good.txt old.csv", "no column"),
+        ("evaluate good.txt notes.csv", "no column"),
+        ("detect model good.tif -o notes.csv", "of your own"),
         ("evaluate good.txt cut.gpkg", "cut.gpkg"),
         ("evaluate good.txt missing.csv", "missing.csv"),
         ("info cut-weights", "damaged"),
