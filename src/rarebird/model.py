@@ -20,7 +20,7 @@ from rarebird.core.detector import Detector
 from rarebird.core.errors import RarebirdError, require, require_within
 from rarebird.core.extras import has_extra
 from rarebird.core.polygons import Areas
-from rarebird.core.reading import Reading, Values
+from rarebird.core.reading import Reading, Values, reading_for
 from rarebird.core.runtime import Runtime, can_run_graphs
 from rarebird.core.version import __version__
 from rarebird.inference.cluster import check_ray, search_on_ray
@@ -31,7 +31,6 @@ from rarebird.inference.images import (
     named_sources,
     pixels_searched,
     prepare,
-    reading_for,
 )
 from rarebird.inference.search import Search, Searcher
 from rarebird.inference.tiles import search_tiles

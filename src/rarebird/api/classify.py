@@ -14,7 +14,7 @@ from rarebird.core.address import AnyPath, optional_path, to_address
 from rarebird.core.errors import RarebirdError, require
 from rarebird.core.framing import Framing
 from rarebird.core.progress import is_first_process
-from rarebird.core.reading import Reading, Values
+from rarebird.core.reading import Reading, Values, reading_for
 
 if TYPE_CHECKING:
     from rarebird.classifier.model import Classifier, Predictions
@@ -174,8 +174,6 @@ def _predict_layer(
 
 
 def _as_asked(framing: Framing, asked: Reading) -> Framing:
-    from rarebird.inference.images import reading_for
-
     return replace(framing, reading=reading_for(framing.reading, asked))
 
 

@@ -12,7 +12,7 @@ from rarebird.api.models import loaded
 from rarebird.core.address import AnyPath, optional_path
 from rarebird.core.errors import RarebirdError, require
 from rarebird.core.extras import require_extra
-from rarebird.core.reading import Reading, Values
+from rarebird.core.reading import Reading, Values, reading_for
 
 if TYPE_CHECKING:
     from rarebird.inference.images import Images
@@ -37,7 +37,7 @@ def distill(
     The images need no labels, and should be like those to be searched. With an `output`, a stopped
     run resumes. The other arguments are those of `detect` and `learn`.
     """
-    from rarebird.inference.images import named_sources, prepare, reading_for
+    from rarebird.inference.images import named_sources, prepare
 
     require_extra("onnx", "distill")
     check_learning(output, effort, seed)

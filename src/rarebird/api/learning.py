@@ -13,7 +13,7 @@ from rarebird.api.models import loaded
 from rarebird.core.address import AnyPath, optional_path
 from rarebird.core.cache import LearningCache
 from rarebird.core.errors import RarebirdError, require
-from rarebird.core.reading import Reading, Values
+from rarebird.core.reading import Reading, Values, reading_for
 from rarebird.recipes.fomc.options import ClassLayer, Epochs, FomcOptions, Size
 
 if TYPE_CHECKING:
@@ -74,7 +74,6 @@ def learn(
         fomc: That recipe's own options.
         cache: Give the same one each time, and the quick recipe revises what it last learned.
     """
-    from rarebird.inference.images import reading_for
     from rarebird.model import Model
 
     require(recipe in (None, *get_args(Recipe)), "--recipe", recipe, " or ".join(get_args(Recipe)))

@@ -10,8 +10,8 @@ from rarebird.core.labels import Labels, rows_by_name
 from rarebird.core.progress import each_of
 from rarebird.data.chips import cut
 from rarebird.data.shots import check_labelled
-from rarebird.inference.images import note_misfits
 from rarebird.io.layers.columns import DETECTIONS, Layer
+from rarebird.io.rasters.misfits import note_misfits
 
 _AT_ONCE = 4096
 

@@ -1,7 +1,7 @@
 """How a model reads an image: which bands, and how their numbers become brightness."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, Self, get_args
 
 from rarebird.core.errors import require
@@ -42,3 +42,9 @@ class Reading:
         is_sound = bands is None or (1 <= len(names) <= 3 and all(names))
         require(is_sound, "--bands", bands, "one to three names or numbers, such as 3,2,1 or VV,VH")
         return cls(names, values=values)
+
+
+def reading_for(learned: Reading, asked: Reading) -> Reading:
+    """The model's, but for what the user says of these images."""
+    reading = replace(learned, bands=asked.bands, band_count=None) if asked.bands else learned
+    return replace(reading, values=asked.values)

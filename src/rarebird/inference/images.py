@@ -2,8 +2,7 @@
 
 import logging
 import math
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Mapping, Sequence
 from os import PathLike
 from typing import Any
 
@@ -18,6 +17,7 @@ from rarebird.core.progress import each_of
 from rarebird.core.reading import Reading
 from rarebird.io.rasters.dataset import Source
 from rarebird.io.rasters.finding import find_images
+from rarebird.io.rasters.misfits import note_misfits
 from rarebird.io.rasters.raster import Raster, check_image
 
 log = logging.getLogger(__name__)
@@ -40,12 +40,6 @@ def named_sources(images: Images) -> Sources:
     if not paths:
         raise RarebirdError("There is no image to search. Give an image or a folder of them.")
     return find_images(map(to_address, paths))  # type: ignore[arg-type]
-
-
-def reading_for(learned: Reading, asked: Reading) -> Reading:
-    """The model's, but for what the user says of these images."""
-    reading = replace(learned, bands=asked.bands, band_count=None) if asked.bands else learned
-    return replace(reading, values=asked.values)
 
 
 def prepare(
@@ -113,19 +107,3 @@ def _note_differences(
     if any(abs(zoom - 1) > 0.1 for _, zoom in images):
         log.info("Resampling to the %.3g m a pixel that the model learned at.", learned)
     note_misfits(rasters, reading)
-
-
-def note_misfits(rasters: Collection[Raster], reading: Reading) -> None:
-    """Say if an image can't be read as those that were learned from."""
-    for raster in [each for each in rasters if each.survey.bands.lacks][:1]:
-        used = ", ".join(str(position + 1) for position in raster.survey.bands.positions)
-        log.warning(
-            "%s lacks the bands that the model learned from (%s), so it is read in band %s. "
-            "Choose with --bands.",
-            *(raster.scene.name, ", ".join(reading.bands), used),
-        )
-    for raster in [each for each in rasters if each.survey.is_out_of_range][:1]:
-        log.info(
-            "The values of %s are far from those learned from, so it gets a stretch of its own.",
-            raster.scene.name,
-        )

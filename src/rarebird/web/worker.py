@@ -15,8 +15,8 @@ from rarebird.core.cache import LearningCache
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
 from rarebird.core.progress import watcher
-from rarebird.core.reading import Reading
-from rarebird.inference.images import prepare, reading_for
+from rarebird.core.reading import Reading, reading_for
+from rarebird.inference.images import prepare
 from rarebird.io.journal import discard_journal
 from rarebird.io.rasters.raster import Raster
 from rarebird.model import Model
