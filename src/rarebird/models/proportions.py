@@ -1,12 +1,11 @@
 """How long a find is for its width, beside the examples. Unlike a size, that holds at any scale."""
 
-import math
-
 import torch
 from torch import Tensor, nn
 
-# In logs. A few boxes say little of how shapes spread, so a usual spread counts as two more.
-_USUAL_SPREAD, _USUAL_BOXES = 0.2, 2
+from rarebird.core.spread import pooled_spread
+
+_USUAL_SPREAD = 0.2  # of the logs of aspect ratios
 _FREE_DEVIATIONS, _MOST_COUNTED, _WEIGHT = 2, 3, 0.15
 
 
@@ -23,9 +22,8 @@ class Proportions(nn.Module):
 
     def fit(self, class_id: int, sides: Tensor) -> None:
         logs = _log_aspects(sides)
-        squares = (logs - logs.mean()).square().sum() + _USUAL_BOXES * _USUAL_SPREAD**2
         self.means[class_id] = logs.mean()
-        self.spreads[class_id] = math.sqrt(squares / (len(logs) - 1 + _USUAL_BOXES))
+        self.spreads[class_id] = pooled_spread(logs.cpu().double().numpy(), _USUAL_SPREAD)
 
     def forward(self, sides: Tensor, class_ids: Tensor) -> Tensor:
         """(N,): the share of its score that each find keeps, for sides (N, 2)."""

@@ -7,6 +7,7 @@ import numpy as np
 
 from rarebird.core.arrays import Floats
 from rarebird.core.detector import Level
+from rarebird.core.spread import pooled_spread
 from rarebird.data.shots import Shots
 
 SIZE = 50.0  # between three and four patches: the root of an object's area, at its ideal scale
@@ -14,8 +15,7 @@ SIZE = 50.0  # between three and four patches: the root of an object's area, at 
 _MAX_SCALE = 4.0  # beyond this there is no more to see, and time grows with the square
 _MAX_LENGTH = 160.0  # so that a long object fits in a view
 _TILE, _OVERLAP = 1008, 84
-# In logs. A few boxes say little of how sizes spread, so a usual spread counts as two more.
-_USUAL_SPREAD, _USUAL_BOXES, _DEVIATIONS = 0.3, 2, 1.8
+_USUAL_SPREAD, _DEVIATIONS = 0.3, 1.8  # of the logs of sizes
 _REACH = 0.75  # how far from its ideal scale an object is still found
 _COARSE_REACH = 0.3  # less, because a coarse level costs almost nothing
 _ODD_SHARE = 0.03  # of many boxes, at each end: too rare to be worth a level
@@ -67,8 +67,7 @@ def merge_levels(levels: Iterable[Level]) -> tuple[Level, ...]:
 
 def _spread(logs: Floats) -> float:
     """How far from their mean the sizes to come may lie."""
-    squares = len(logs) * logs.var() + _USUAL_BOXES * _USUAL_SPREAD**2
-    return _DEVIATIONS * math.sqrt(squares / (len(logs) - 1 + _USUAL_BOXES))
+    return _DEVIATIONS * pooled_spread(logs, _USUAL_SPREAD)
 
 
 def _alike_range(middles: Floats) -> float:
