@@ -63,12 +63,12 @@ def read_captioned(folder: Path) -> Captioned:
     """A chip with no caption gets the paper's, from its folder's name."""
     files, path = find_chips(folder), folder / CAPTIONS_FILE
     written = dict(parse_rows(path, numbered_lines(path), _parse)) if path.exists() else {}
+    names = all_chips(files).keys()
     # A line with no chip is usual, once poor chips are deleted. With a chip to spare, it is a slip.
-    if (bare := all_chips(files).keys() - written) and written.keys() - all_chips(files):
+    if (bare := names - written) and written.keys() - names:
         log.warning("%s has no line for %s, which gets the default caption.", path, min(bare))
     captions = [
-        written.get(name) or caption(None, PurePosixPath(name).parts[0], {})
-        for name in all_chips(files)
+        written.get(name) or caption(None, PurePosixPath(name).parts[0], {}) for name in names
     ]
     return Captioned(read_chips(files, Reading()), captions)
 
