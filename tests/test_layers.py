@@ -11,9 +11,9 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from helpers import detections, random_boxes, write_layer, write_text
+from helpers import detections, random_boxes, write_dota, write_image, write_layer, write_text
 
-from rarebird import RarebirdError
+from rarebird import RarebirdError, convert
 from rarebird.core.boxes import to_corners
 from rarebird.core.location import Grid
 from rarebird.core.scene import Scene
@@ -169,6 +169,18 @@ def test_a_geojson_layer_of_the_users_is_not_replaced(tmp_path):
     with pytest.raises(RarebirdError, match="of your own"):
         write(detections([SHIP], [UTM]), path)
     assert path.read_bytes() == before
+
+
+def test_convert_replaces_its_own_geojson_and_no_other(tmp_path):
+    write_image(tmp_path / "a.tif", np.zeros((500, 600), np.uint8), "EPSG:32631")
+    for count in (1, 2):
+        labels = write_dota(tmp_path / "a.txt", [SHIP, (99, 99, 40, 20, 0)][:count])
+        convert(labels, path := tmp_path / "out.geojson", to="geojson")
+    assert len(json.loads(path.read_bytes())["features"]) == 2
+    path.write_bytes(noted := path.read_bytes().replace(b'"class"', b'"checked": true, "class"'))
+    with pytest.raises(RarebirdError, match="of your own"):
+        convert(labels, path, to="geojson")
+    assert path.read_bytes() == noted
 
 
 @pytest.mark.parametrize("name", ["labels.csv", "labels.geojson"])

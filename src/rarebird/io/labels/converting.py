@@ -11,7 +11,8 @@ from rarebird.core.scene import Scene
 from rarebird.io.folders import visible_files
 from rarebird.io.labels import LabelSet, coco, dota, yolo
 from rarebird.io.layers import vector
-from rarebird.io.layers.columns import Layer
+from rarebird.io.layers.columns import BOX_COLUMNS, OPTIONAL_COLUMNS, SURENESS_COLUMNS, Layer
+from rarebird.io.layers.earlier import check_columns
 from rarebird.io.output import check_writable, staging, write_text
 from rarebird.io.rasters.finding import without_suffix
 from rarebird.io.rasters.raster import read_scene
@@ -30,6 +31,8 @@ def write_labels(source: LabelSet, output: Path, to: str) -> None:
         raise RarebirdError(f"--to {to} writes one file. End -o in {_SUFFIXES[to][0]}.")
     if to in _SUFFIXES:
         _check_apart(source, [output])
+    if to == "geojson":
+        check_columns(output, BOX_COLUMNS, (*SURENESS_COLUMNS, *OPTIONAL_COLUMNS))
 
     if to == "dota":
         _write_folder(source, output, {n: dota.to_text(each) for n, each in _each(labels).items()})

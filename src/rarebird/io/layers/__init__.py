@@ -6,10 +6,9 @@ from pathlib import Path
 from rarebird.core.detections import Detections
 from rarebird.core.errors import RarebirdError
 from rarebird.io.layers import earlier, table, task1, vector
-from rarebird.io.layers.columns import CORNERS, DETECTIONS, OPTIONAL_COLUMNS, Layer
+from rarebird.io.layers.columns import DETECTIONS, FIND_COLUMNS, OPTIONAL_COLUMNS, Layer
 from rarebird.io.output import check_writable
 
-_OF_FINDS = ("image", "class", "score", *CORNERS)
 _WRITERS = {".gpkg": vector.write_geopackage, ".geojson": vector.write_geojson, ".csv": table.write}
 
 
@@ -29,13 +28,14 @@ def check_output(path: Path, classes: Sequence[str], images: Sequence[str], dota
     elif suffix == ".gpkg":
         earlier.check_geopackage_writable(path, DETECTIONS)
     else:
-        earlier.check_columns(path, _OF_FINDS, OPTIONAL_COLUMNS)
+        earlier.check_columns(path, FIND_COLUMNS, OPTIONAL_COLUMNS)
 
 
 def write_detections(found: Detections, path: Path, dota: bool = False) -> None:
-    check_output(path, found.classes, [scene.name for scene in found.scenes], dota)
-    (task1.write if dota else write_layer)(Layer.of_detections(found), path)
+    write_layer(Layer.of_detections(found), path, dota)
 
 
-def write_layer(layer: Layer, path: Path) -> None:
-    _WRITERS[path.suffix.lower()](layer, path)
+def write_layer(layer: Layer, path: Path, dota: bool = False) -> None:
+    """It checks again, since a file may have come there during a long search."""
+    check_output(path, layer.classes, list(layer.scenes), dota)
+    (task1.write if dota else _WRITERS[path.suffix.lower()])(layer, path)

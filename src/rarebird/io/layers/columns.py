@@ -18,6 +18,10 @@ DETECTIONS = "detections"
 REVIEW_LAYERS: tuple[Kind, ...] = get_args(Kind)
 REVIEW_ENDING = ".review.gpkg"
 CORNERS = ("x1", "y1", "x2", "y2", "x3", "y3", "x4", "y4")
+BOX_COLUMNS = ("image", "class", *CORNERS)
+FIND_COLUMNS = (*BOX_COLUMNS, "score")
+SURENESS_COLUMNS = ("score", "difficult")
+"""Finds have the first, and labels the second."""
 CLASS_COLUMNS = ("class", "label")
 _DECIMALS_ON_MAP = {"lon": 8, "lat": 8, "length_m": 2, "width_m": 2, "axis_deg": 1}
 OPTIONAL_COLUMNS = (*_DECIMALS_ON_MAP, "area", "class_score", "detected_as")

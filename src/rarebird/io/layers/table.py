@@ -10,7 +10,7 @@ import numpy as np
 
 from rarebird.core.errors import RarebirdError
 from rarebird.core.labels import Label
-from rarebird.io.layers.columns import CORNERS, Columns, Layer, parse_row
+from rarebird.io.layers.columns import BOX_COLUMNS, SURENESS_COLUMNS, Columns, Layer, parse_row
 from rarebird.io.output import replacing
 from rarebird.io.sheet import Sheet, sheets_by_image
 from rarebird.io.text import head, parse_rows, read_text
@@ -19,7 +19,6 @@ NAME = "rarebird CSV"
 SUFFIXES = (".csv",)
 MARKS = (b"\n", b"\r")
 
-_REQUIRED, _OPTIONAL = ("image", "class", *CORNERS), ("score", "difficult")
 # A spreadsheet runs a cell that starts like this, unless an apostrophe comes first.
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _EXCEL_HINT = re.compile(r"\Asep=.\n")
@@ -55,7 +54,7 @@ def read(file: Path) -> Iterator[Sheet]:
     filled = (row for row in rows if any(row[1]))
 
     def parse(row: list[str]) -> tuple[str, Label]:
-        if len(row) <= max(positions[: len(_REQUIRED)]) or any(row[len(header) :]):
+        if len(row) <= max(positions[: len(BOX_COLUMNS)]) or any(row[len(header) :]):
             raise ValueError(f"expected {len(header)} values, not {len(row)}")
         image, name, *corners, score, difficult = (
             row[n] if n < len(row) else "" for n in positions
@@ -74,12 +73,12 @@ def read(file: Path) -> Iterator[Sheet]:
 
 def _positions(file: Path, header: list[str]) -> list[int]:
     """Columns may be in any order. One that is absent is placed past the last."""
-    if missing := [name for name in _REQUIRED if name not in header]:
+    if missing := [name for name in BOX_COLUMNS if name not in header]:
         raise RarebirdError(
             f"{file} has no column {missing[0]!r} in its first row. That must name "
-            f"{','.join(_REQUIRED)}, as `rarebird detect` writes them."
+            f"{','.join(BOX_COLUMNS)}, as `rarebird detect` writes them."
         )
-    names = (*_REQUIRED, *_OPTIONAL)
+    names = (*BOX_COLUMNS, *SURENESS_COLUMNS)
     if repeated := [name for name in names if header.count(name) > 1]:
         raise RarebirdError(f"{file} has two columns named {repeated[0]!r}. Rename one.")
     return [header.index(name) if name in header else len(header) for name in names]

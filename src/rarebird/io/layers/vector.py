@@ -16,12 +16,8 @@ from pyproj import CRS
 from rarebird.core.arrays import Floats, Shapes
 from rarebird.core.location import LON_LAT, is_in_degrees, near_longitude
 from rarebird.core.scene import Scene
-from rarebird.io.layers.columns import CORNERS, OPTIONAL_COLUMNS, Columns, Layer
-from rarebird.io.layers.earlier import (
-    check_columns,
-    check_geopackage_writable,
-    keep_if_edited,
-)
+from rarebird.io.layers.columns import Columns, Layer
+from rarebird.io.layers.earlier import check_geopackage_writable, keep_if_edited
 from rarebird.io.layers.features import plainly_named
 from rarebird.io.layers.style import add_style
 from rarebird.io.output import replacing
@@ -72,7 +68,6 @@ def on_map(scene: Scene, corners: Floats, crs: str | None) -> Shapes:
 
 
 def write_geojson(layer: Layer, path: Path) -> None:
-    check_columns(path, CORNERS, ("image", "class", "score", "difficult", *OPTIONAL_COLUMNS))
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "8"}
     with replacing(path) as scratch:
         polygons = _polygons(layer, LON_LAT)
