@@ -171,6 +171,22 @@ def test_a_geojson_layer_of_the_users_is_not_replaced(tmp_path):
     assert path.read_bytes() == before
 
 
+@pytest.mark.parametrize("name", ['gun 5": twin', "geometry", "ship"])
+@pytest.mark.parametrize("count", [1, 400])  # more than the head that is read
+def test_a_rerun_replaces_finds_of_any_class_name(tmp_path, name, count):
+    for boxes in ([SHIP] * count, [SHIP] * 2):
+        write(detections(boxes, [UTM], (name,)), path := tmp_path / "found.geojson")
+    features = json.loads(path.read_bytes())["features"]
+    assert [each["properties"]["class"] for each in features] == [name] * 2
+
+
+def test_a_property_named_features_does_not_make_a_layer_empty(tmp_path):
+    feature = {"type": "Feature", "properties": {"features": []}, "geometry": None}
+    text = json.dumps({"type": "FeatureCollection", "features": [feature]})
+    with pytest.raises(RarebirdError, match="of your own"):
+        write(detections([SHIP], [UTM]), write_text(tmp_path / "mine.geojson", text))
+
+
 def test_convert_replaces_its_own_geojson_and_no_other(tmp_path):
     write_image(tmp_path / "a.tif", np.zeros((500, 600), np.uint8), "EPSG:32631")
     for count in (1, 2):

@@ -1,13 +1,14 @@
 """What a new layer would replace, and what of that is somebody's work."""
 
 import logging
-import re
 import shutil
 import sqlite3
 from collections.abc import Collection
-from contextlib import closing
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
+
+from pydantic_core import from_json
 
 from rarebird.core.errors import RarebirdError
 from rarebird.io.layers.columns import CORNERS, REVIEW_LAYERS
@@ -16,10 +17,6 @@ from rarebird.io.output import replacing
 from rarebird.io.text import head
 
 log = logging.getLogger(__name__)
-
-_NO_FEATURES = re.compile(r'"features":\s*\[\s*\]')
-# As GDAL writes them: a feature on each line.
-_FIRST_PROPERTIES, _KEY = re.compile(r'(?<="properties":).*?"geometry"'), re.compile(r'"([^"]+)":')
 
 
 def check_geopackage_writable(path: Path, layer: str) -> None:
@@ -49,15 +46,23 @@ def check_geopackage_writable(path: Path, layer: str) -> None:
 def check_columns(path: Path, needed: Collection[str], optional: Collection[str] = ()) -> None:
     """A CSV or GeoJSON is replaced only if it has just these. Any other is somebody's work."""
     start = head(path).strip() if path.is_file() else ""
-    if not start or _NO_FEATURES.search(start):
+    if not start:
         return
-    if path.suffix.lower() == ".csv":
-        columns = set(start.partition("\n")[0].split(","))
-    else:
-        first = _FIRST_PROPERTIES.search(start)
-        columns = set(_KEY.findall(first[0] if first else ""))
-    if not set(needed) <= columns <= {*needed, *optional}:
+    is_table = path.suffix.lower() == ".csv"
+    columns = set(start.partition("\n")[0].split(",")) if is_table else _first_properties(start)
+    if columns is not None and not set(needed) <= columns <= {*needed, *optional}:
         raise RarebirdError(f"{path} is a file of your own, which would be lost. Change -o.")
+
+
+def _first_properties(start: str) -> set[str] | None:
+    """Their names, from the start of a GeoJSON file; None if it has no feature to lose."""
+    with suppress(ValueError):
+        match from_json(start, allow_partial=True):
+            case {"features": []}:
+                return None
+            case {"features": [{"properties": dict(properties)}, *_]}:
+                return set(properties)
+    return set()
 
 
 def keep_if_edited(path: Path, layer: str) -> None:
