@@ -360,8 +360,21 @@ def test_an_unseen_character_makes_no_second_class(folder, kind, unseen):
     assert read_labels(save(folder, texts)).classes == [NAME]
 
 
-def test_one_xml_file_in_utf_16_is_not_passed_over(folder):
-    file = save(folder, voc(BNDBOX))
-    (folder / "b.xml").write_text(file.read_text().partition("?>")[2], encoding="utf-16")
-    with pytest.raises(RarebirdError, match=r"b\.xml is not UTF-8"):
-        read_labels(folder)
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+@pytest.mark.parametrize("kind", ORIENTED)
+def test_the_worked_box_in_utf_16(folder, kind, encoding):
+    save(folder, ORIENTED[kind])
+    for name, text in ORIENTED[kind].items():
+        (folder / name).write_text(f"\ufeff{text}", encoding=encoding, newline="\r\n")
+    np.testing.assert_allclose(read_labels(folder).boxes, [BOX], atol=0.02)
+
+
+@pytest.mark.parametrize(
+    ("declared", "saved"),
+    [("utf-16", "utf-16"), ("utf-8", "utf-16"), ("utf-16", "utf-8"), ("cp1252", "cp1252")],
+)
+def test_one_xml_file_in_another_encoding_is_read_with_the_rest(folder, declared, saved):
+    text = save(folder, voc(BNDBOX)).read_text().replace("UTF-8", declared)
+    text = text.replace(NAME, "bâteau").replace(IMAGE, "b.png")
+    (folder / "b.xml").write_text(text, encoding=saved)
+    assert sorted(read_labels(folder).class_names) == [NAME, "bâteau"]

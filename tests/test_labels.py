@@ -75,7 +75,7 @@ def test_a_bad_row_is_named_by_file_and_line(tmp_path, good, bad):
 
 
 def test_text_that_is_not_utf8_is_refused(tmp_path):
-    (tmp_path / "a.txt").write_text(f"{ROW} ship", encoding="utf-16")
+    (tmp_path / "a.txt").write_text(f"{ROW} bâteau", encoding="cp1252")
     with pytest.raises(RarebirdError, match="UTF-8"):
         read_labels(tmp_path)
 

@@ -8,6 +8,7 @@ from helpers import write_text
 from oversized import CASES
 
 from rarebird import RarebirdError
+from rarebird.core import limits
 from rarebird.io.labels import read_labels
 
 CAPPED = """
@@ -31,10 +32,17 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory(tmp_path, case):
     assert message in result.stderr
 
 
-@pytest.mark.parametrize(("encoding", "cause"), [("utf-8", "entities"), ("utf-16", "not UTF-8")])
-def test_an_entity_never_brings_in_a_file(tmp_path, encoding, cause):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_an_entity_never_brings_in_a_file(tmp_path, encoding):
     secret = write_text(tmp_path / "mine.md", "mine")
     text = f'<!DOCTYPE a [<!ENTITY x SYSTEM "{secret.as_uri()}">]><annotation>&x;</annotation>'
     (tmp_path / "a.xml").write_text(text, encoding=encoding)
-    with pytest.raises(RarebirdError, match=cause):
+    with pytest.raises(RarebirdError, match="entities"):
+        read_labels(tmp_path / "a.xml")
+
+
+def test_boxes_are_counted_in_utf_16_before_it_is_parsed(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "BOXES", 3)
+    (tmp_path / "a.xml").write_text("<annotation>" + "<object>" * 4, encoding="utf-16")
+    with pytest.raises(RarebirdError, match="boxes"):
         read_labels(tmp_path / "a.xml")

@@ -1,10 +1,12 @@
 """Rows of text files, with errors that name the file and the line."""
 
+import io
+import json
 import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TypeVar
+from typing import TextIO, TypeVar
 
 from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
@@ -13,7 +15,11 @@ Raw = TypeVar("Raw")
 Row = TypeVar("Row")
 
 LARGEST_NUMBER = 1e9
-_HEAD, _PART = 2**16, 2**24
+_HEAD, _PART = 2**16, 2**22
+
+
+class NotUnicode(RarebirdError):
+    """Text in a local code page, or no text."""
 
 
 def check_size(path: Path) -> None:
@@ -28,23 +34,23 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path) -> str:
-    with _explained(path):
+    with _opened(path) as file:
         check_size(path)
-        return path.read_text(encoding="utf-8-sig")
+        return file.read()
 
 
 def head(path: Path) -> str:
     """Enough of a file's start to tell its format by."""
-    with _explained(path), path.open(encoding="utf-8-sig", errors="replace") as file:
+    with _opened(path, errors="replace") as file:
         return file.read(_HEAD)
 
 
 def count_marks(path: Path, marks: Sequence[bytes]) -> list[int]:
     """How often each occurs, up to the limit on boxes, without holding the file in memory."""
     counts, before = [0] * len(marks), b""
-    with _explained(path), path.open("rb") as file:
+    with _opened(path, errors="replace", newline="") as file:
         check_size(path)
-        while max(counts) <= limits.BOXES and (part := file.read(_PART)):
+        while max(counts) <= limits.BOXES and (part := file.read(_PART).encode()):
             for n, mark in enumerate(marks):
                 join = before[len(before) - len(mark) + 1 :] + part[: len(mark) - 1]
                 counts[n] += part.count(mark) + join.count(mark)
@@ -98,10 +104,19 @@ def check_box_count(files: Sequence[Path], marks: Sequence[bytes], where: Path) 
 
 
 @contextmanager
+def _opened(path: Path, errors: str = "strict", newline: str | None = None) -> Iterator[TextIO]:
+    """As UTF-8, or as the UTF-16 that Windows calls Unicode."""
+    with _explained(path), path.open("rb") as file:
+        encoding = json.detect_encoding(file.peek(4)[:4])
+        with io.TextIOWrapper(file, encoding, errors, newline) as text:
+            yield text
+
+
+@contextmanager
 def _explained(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
         raise RarebirdError(f"Can't read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise RarebirdError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+        raise NotUnicode(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error

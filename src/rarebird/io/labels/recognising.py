@@ -82,7 +82,7 @@ def _check_whole(file: Path) -> None:
 
 
 def _no_labels(path: Path, files: Sequence[Path], formats: Sequence[Format]) -> RarebirdError:
-    known = f"rarebird reads {', '.join(each.NAME for each in formats)}, as UTF-8"
+    known = f"rarebird reads {', '.join(each.NAME for each in formats)}"
     for file in files:
         _check_whole(file)
         if file.suffix.lower() == ".txt" and (lines := numbered_lines(file)):
