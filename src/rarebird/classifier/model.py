@@ -55,7 +55,7 @@ class Classifier:
 
     @property
     def classes(self) -> tuple[str, ...]:
-        return tuple(self.card.chips)
+        return self.card.outputs
 
     @property
     def scene_framing(self) -> Framing:
@@ -155,6 +155,7 @@ def learn_classifier(
     card = ChipCard(
         chips=chips.counts,
         synthetic=counts_of(synthetic),
+        outputs=tuple(chips.counts),
         framing=framing,
         cutting=chips.cutting(),
         network=options.network,

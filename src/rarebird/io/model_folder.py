@@ -8,15 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args
 
 from numpy.typing import NDArray
-from pydantic import (
-    BaseModel,
-    Field,
-    ModelWrapValidatorHandler,
-    PositiveInt,
-    ValidationError,
-    computed_field,
-    model_validator,
-)
+from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
 from safetensors import numpy as safetensors
 
 from rarebird.core.detector import Level
@@ -90,9 +82,11 @@ class ChipCard(BaseModel, frozen=True, allow_inf_nan=False):
 
     recipe: Literal["classify"] = "classify"
     chips: Annotated[dict[str, PositiveInt], Field(min_length=2)]
-    """How many of each class it learned from, in the order of its outputs."""
+    """How many of each class it learned from."""
     synthetic: dict[str, PositiveInt] = {}
     """Likewise, of the chips that were generated."""
+    outputs: tuple[str, ...]
+    """The classes in the network's order, which a tool that sorts JSON's keys leaves alone."""
     framing: Framing
     cutting: Framing | None = None
     """How its chips were cut from scenes, if rarebird cut them."""
@@ -104,20 +98,11 @@ class ChipCard(BaseModel, frozen=True, allow_inf_nan=False):
     seed: int
     rarebird_version: str
 
-    @computed_field
-    def outputs(self) -> list[str]:
-        """The order again, as a list, since tools that tidy JSON sort an object's keys."""
-        return list(self.chips)
-
-    @model_validator(mode="wrap")
-    @classmethod
-    def _put_in_order(cls, stored: Any, check: ModelWrapValidatorHandler[Self]) -> Self:
-        card = check(stored)
-        if not (isinstance(stored, dict) and (order := stored.get("outputs"))):
-            return card
-        if sorted(order) != sorted(card.chips):
+    @model_validator(mode="after")
+    def _check_outputs(self) -> Self:
+        if sorted(self.outputs) != sorted(self.chips):
             raise ValueError("`chips` and `outputs` must name the same classes")
-        return card.model_copy(update={"chips": {name: card.chips[name] for name in order}})
+        return self
 
 
 AnyCard = TypeVar("AnyCard", Card, ChipCard)
