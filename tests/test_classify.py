@@ -87,6 +87,16 @@ def test_another_band_that_holds_power_is_read_as_the_plain_image(place, tmp_pat
     assert next(results) == next(results)
 
 
+@pytest.mark.parametrize("verb", [rarebird.classify.predict, rarebird.classify.evaluate])
+def test_loose_chips_that_lack_the_models_bands_get_one_warning(place, tmp_path, caplog, verb):
+    verb(place / "model", place / "test")
+    for name in "ab":
+        write_image(tmp_path / f"round/{name}.tif", np.full((32, 32, 2), 9, np.uint8))
+    verb(place / "model", tmp_path)
+    assert caplog.text.count("lacks the bands") == 1
+    assert "a.tif lacks the bands" in caplog.text
+
+
 def test_a_seed_gives_one_model(place, tmp_path, monkeypatch):
     monkeypatch.setitem(learn.STEPS, "normal", 10)
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):

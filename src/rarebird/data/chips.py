@@ -27,6 +27,7 @@ from rarebird.io.chips import (
     read_record,
 )
 from rarebird.io.rasters.dataset import Source
+from rarebird.io.rasters.misfits import note_misfits
 from rarebird.io.rasters.raster import Raster, check_image
 
 log = logging.getLogger(__name__)
@@ -143,15 +144,16 @@ def read_examples(files: ChipFiles, classes: Sequence[str], framing: Framing) ->
 def frame(chips: Mapping[str, Address], framing: Framing) -> Pixels:
     """(N, side, side, 3): the middle of each chip, with black round one that is smaller."""
     pixels = np.empty((len(chips), framing.side, framing.side, 3), dtype=np.uint8)
-    sides, coarsest = [], 0.0
+    rasters, sides, coarsest = [], [], 0.0
     for row, name in enumerate(each_of("Reading the chips", list(chips))):
         source, own = _as_seen(chips[name], framing)
         coarsest = max(
             coarsest, 0 if own is framing else (own.scale or 1) / max(framing.scale or 1, 1)
         )
-        raster = check_image(source, name, own.reading)
+        rasters.append(raster := check_image(source, name, own.reading))
         pixels[row] = cut(raster, _middle(raster), own)[0]
         sides.append(_usual_side([raster], own.resolution_m) * (own.scale or 1))
+    note_misfits(rasters, framing.reading)
     if not 1 / _UNLIKE < (ratio := np.median(sides) / framing.side) < _UNLIKE:
         log.warning(
             "These chips are about %.2g times the size of those learned from. They are cut or "
