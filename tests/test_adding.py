@@ -8,6 +8,7 @@ from rasterio import Affine
 
 import rarebird
 from rarebird import Model
+from rarebird.core.reading import Reading
 from rarebird.inference.graph import GraphDetector
 from rarebird.models import centre_head, device
 from rarebird.recipes.export import export_graph
@@ -104,6 +105,38 @@ def test_deep_images_keep_the_stretch_that_shows_their_objects(
     assert added.card.reading.stretches == alone.card.reading.stretches != ()
     again = rarebird.learn(write_dota(labels, BARS[:1], "rod"), base=added)
     assert again.card.reading == added.card.reading
+
+
+def test_values_are_remembered_or_refused(tmp_path, few_steps, backbone):
+    grey = MIXED[..., 0]
+    amplitude = grey * np.float32(9.13) + 300
+    for name, pixels in {"bytes": grey, "amplitude": amplitude, "power": amplitude**2}.items():
+        write_image(tmp_path / f"{name}.tif", pixels)
+    base = rarebird.learn(write_dota(tmp_path / "bytes.txt", BLOCKS[1:2]), backbone=backbone)
+    plain, power = (
+        write_dota(tmp_path / f"{n}.txt", BARS[:2], "bar") for n in ("amplitude", "power")
+    )
+
+    added = rarebird.learn(power, base=base, values="power")
+    found, expected = (
+        added.detect(each.with_suffix(".tif"), min_score=0.01) for each in (power, plain)
+    )
+    assert len(expected)
+    np.testing.assert_allclose(found.scores[:3], expected.scores[:3], atol=0.01)
+    assert added.card.reading.learned_values == "power"
+
+    of_amplitudes = rarebird.learn(plain, base=base, values="linear")
+    with pytest.raises(rarebird.RarebirdError, match="as linear values in band 1, not as power"):
+        rarebird.learn(power, base=of_amplitudes, values="power")
+
+
+def test_bands_that_detect_will_ask_for_are_taken(grown, tmp_path, few_steps):
+    card = grown[0].card.model_copy(update={"reading": Reading(("vv",))})
+    scene = write_image(tmp_path / "a.tif", MIXED)
+    labels = write_dota(tmp_path / "a.txt", BARS[:1], "bar")
+    added = rarebird.learn(labels, base=Model(card, grown[0].stored.weights), bands="2")
+    with pytest.raises(rarebird.RarebirdError, match="Choose with --bands"):
+        added.detect(scene)
 
 
 def test_the_base_can_be_replaced_and_loses_no_class(grown, tmp_path, few_steps):

@@ -5,9 +5,11 @@ from pathlib import Path
 from typing import cast
 
 from rarebird.core.errors import RarebirdError
+from rarebird.core.reading import Reading
 from rarebird.core.version import __version__
 from rarebird.data.shots import Shots
 from rarebird.io.model_folder import Card, ClassCard, Stored
+from rarebird.io.rasters.raster import Raster, check_image
 from rarebird.model import Model
 from rarebird.models.weights import weights_of
 from rarebird.recipes.detector import TorchDetector
@@ -77,10 +79,33 @@ def _as_base_sees(shots: Shots, base: Card) -> Shots:
             f"The base sees images at {old:.3g} m a pixel, which would lose the detail of these, "
             f"at {new:.3g} m. Learn a separate model, with no --base."
         )
-    reading = base.reading
-    if not reading.stretches and reading.bands == shots.reading.bands:
-        reading = replace(reading, stretches=shots.reading.stretches)
+    reading, own = base.reading, shots.reading
+    if own.stretches and not reading.stretches and reading.bands == own.bands:
+        values = own.learned_values or reading.learned_values
+        reading = replace(reading, stretches=own.stretches, learned_values=values)
+    if own.learned_values or own.bands != reading.bands:
+        for image in shots.images:
+            _check_read_alike(image.raster, reading)
     return replace(shots, reading=reading, resolution=old)
+
+
+def _check_read_alike(learned: Raster, reading: Reading) -> None:
+    """A search with no options must not quietly see an image otherwise than it was learned."""
+    try:
+        searched = check_image(learned.source, learned.scene.name, reading)
+    except RarebirdError:  # `detect` too will stop, and ask for --bands
+        return
+    if _how_read(searched) != _how_read(learned):
+        raise RarebirdError(
+            f"A model reads images as its base does, so it would read {learned.scene.name} as "
+            f"{_how_read(searched)}, not as {_how_read(learned)}. Save the images as the base's "
+            "were, or learn a separate model, with no --base."
+        )
+
+
+def _how_read(raster: Raster) -> str:
+    rendering = raster.survey.rendering
+    return f"{rendering.values} values in band {', '.join(map(str, rendering.indexes))}"
 
 
 def _class_card(name: str, threshold: float, shots: int, old: ClassCard | None) -> ClassCard:

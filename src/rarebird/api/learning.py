@@ -70,7 +70,7 @@ def learn(
         seed: Decides the shots, the views and the first weights.
         device: `cpu`, `cuda`, `cuda:N` or `mps`. By default, the fastest there is.
         backbone: A folder with the `config.json` and `model.safetensors` of DINOv2, or for FOMC of
-            the ResNet, in place of the download.
+            the ResNet, in place of the download. Not with a `base`, which holds its own.
         fomc: That recipe's own options.
         cache: Give the same one each time, and the quick recipe revises what it last learned.
     """
@@ -79,6 +79,8 @@ def learn(
     require(recipe in (None, *get_args(Recipe)), "--recipe", recipe, " or ".join(get_args(Recipe)))
     require(shots is None or shots > 0, "--shots", shots, "1 or more")
     check_learning(output, effort, seed)
+    if base is not None and backbone is not None:
+        raise RarebirdError("A --base holds its own backbone. Leave --backbone out.")
     start = None if base is None else _read_base(base, recipe)
     card = start.card if isinstance(start, Model) else None
     is_fomc = card.recipe == "fomc" if card else bool(start) or recipe == "fomc"
@@ -90,12 +92,7 @@ def learn(
         upright = True
     reading, source = Reading.asked(bands, values), label_set(labels, images, layer, class_field)
     if card and not is_fomc:
-        require(backbone is None, "--backbone", backbone, "left out, since the base holds its own")
         reading = reading_for(card.reading, reading)
-        if bands or values:
-            log.warning(
-                "The model reads images as its base does, so give detect these options too."
-            )
     drawn = _draw(source, reading, classes, shots, complete, upright, seed)
     if isinstance(start, Model):
         _check_base(start.card, drawn, start.is_stored_in(output))
