@@ -11,8 +11,9 @@ import torch
 from helpers import corners, on_map, paint, squares_scene, write_dota, write_image, write_layer
 
 import rarebird
-from rarebird import LearningCache, RarebirdError
+from rarebird import FomcOptions, LearningCache, RarebirdError
 from rarebird.core.reading import Reading
+from rarebird.data.crops import Crops
 from rarebird.data.shots import draw_shots
 from rarebird.data.views import SIDE
 from rarebird.io.labels import read_labels
@@ -111,6 +112,26 @@ def test_look_alikes_that_were_rejected_score_lower(tmp_path, backbone, monkeypa
             cache.lesson = first
         after = decoy_share("rejected", decoys[:4])
         assert after < before - 0.05
+
+
+def test_fomc_guesses_no_object_on_remarked_ground(
+    scene, resnet, backbone, small_crops, monkeypatch
+):
+    taught = []
+    monkeypatch.setattr(
+        "rarebird.recipes.fomc.learn.Crops",
+        lambda shots, *a, **k: taught.append(shots) or Crops(shots, *a, **k),
+    )
+    region = shapely.polygons(corners(BOXES[4])).buffer(10)
+    boxed = [("a", box) for box in BOXES[:3]]
+    labels = write_review(scene, labels=boxed, rejected=[("a", BOXES[3])], complete=[("a", region)])
+    options = {"recipe": "fomc", "effort": "low", "backbone": resnet}
+    rarebird.learn(labels, fomc=FomcOptions(steps=1, dinov2=backbone), **options)
+    (image,) = taught[0].images
+    centres = np.vstack([image.boxes, image.difficult])[:, :2]
+    is_believed = [np.hypot(*(centres - box[:2]).T).min() < 15 for box in BOXES]
+    assert (is_believed[3:5], len(image.remarks)) == ([False, False], 2)
+    assert sum(is_believed[5:]) > 3
 
 
 @pytest.mark.parametrize(

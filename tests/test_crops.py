@@ -2,13 +2,16 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import shapely
 from helpers import paint, polygon, write_dota, write_image
 from rasterio.features import rasterize
 
+from rarebird.core.boxes import to_corners
 from rarebird.core.detector import Level
 from rarebird.core.tiles import devkit_starts
 from rarebird.data import seekable
 from rarebird.data.crops import Crops, Sampling
+from rarebird.data.remarks import Remark
 from rarebird.data.shots import draw_shots
 from rarebird.io.labels import read_labels
 
@@ -58,6 +61,33 @@ def test_ground_that_nobody_searched_is_unknown(labels):
     crops = Crops(replace(shots, images=(image,)), LEVEL, Sampling(256, 200), seed=0)
     known = sorted(crops[number].known.sum() * 64 for number in range(2))
     assert known == [0, pytest.approx(80 * 80, rel=0.3)]
+
+
+@pytest.mark.parametrize("tile_stride", [None, 100])
+@pytest.mark.parametrize("is_region", [False, True])
+def test_remarked_ground_is_shown_as_background(tmp_path, tile_stride, is_region):
+    decoy = (1400, 100, 90, 60, 0.0)
+    write_image(tmp_path / "a.png", paint((1600, 200), [BOXES[0], decoy]))
+    shots = draw_shots(read_labels(write_dota(tmp_path / "a.txt", BOXES[:1])))
+    remark = Remark.rejecting(0, to_corners(np.array([decoy]))[0])
+    if is_region:
+        remark = Remark(0, shapely.box(1300, 20, 1500, 180), is_region)
+    image = replace(shots.images[0], remarks=(remark,), surveyed=np.empty((0, 5)))
+    crops = Crops(replace(shots, images=(image,)), LEVEL, Sampling(160, tile_stride), seed=0)
+    taught = [crop for crop in map(crops.__getitem__, range(60)) if crop.known.any()]
+    assert len(taught) > 6
+    on_decoy = np.concatenate([is_bright(crop)[4::8, 4::8][crop.known] for crop in taught])
+    assert 0.1 < on_decoy.mean() < 0.5 if is_region else on_decoy.mean() > 0.95
+
+
+def test_a_remark_on_one_class_leaves_ground_unknown_for_the_others(tmp_path):
+    write_image(tmp_path / "a.png", paint((800, 200), BOXES))
+    shots = draw_shots(read_labels(write_dota(tmp_path / "a.txt", BOXES, [*"abab"])))
+    regions = [Remark(class_id, shapely.box(0, 0, 800, 200), True) for class_id in (0, 1)]
+    for remarks, is_known in ((regions[:1], False), (regions, True)):
+        image = replace(shots.images[0], remarks=tuple(remarks), surveyed=np.empty((0, 5)))
+        crop = Crops(replace(shots, images=(image,)), LEVEL, Sampling(256, 200), seed=0)[0]
+        assert crop.known.any() == is_known
 
 
 def test_a_seekable_copy_gives_the_same_crops(labels, monkeypatch, tmp_path):
