@@ -7,12 +7,14 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from helpers import corners, on_map, paint, shapely_iou, squares_scene, write_image
+from helpers import corners, detections, on_map, paint, shapely_iou, squares_scene, write_image
 from playwright.sync_api import expect
 from serving import Server, chromium, click_at, drag, find_chromium
 
 import rarebird
 from rarebird.io.labels import read_labels
+from rarebird.io.layers import write_detections
+from rarebird.io.rasters.raster import read_scene
 
 pytestmark = pytest.mark.skipif(not find_chromium(), reason="needs Chromium on the PATH")
 
@@ -198,6 +200,26 @@ def test_two_tabs_and_a_reload_lose_nothing(scene, open_page):
         assert saved(first, scene).boxes[:, 0] == pytest.approx([450, 150], abs=1.5)
     click_at(first, [(300, 200), (400, 200), (350, 240)])
     expect(first.get_by_role("alert")).to_contain_text("server has stopped")
+
+
+def test_the_highlight_keeps_its_place_as_answers_reorder_the_gallery(scene, open_page, tmp_path):
+    boxes = [(40 + 60 * (n % 10), 60 + 90 * (n // 10), 40, 20, 0) for n in range(30)]
+    write_detections(detections(boxes, [read_scene(scene, scene.name)]), tmp_path / "found.gpkg")
+    with Server(scene, "--finds", tmp_path / "found.gpkg") as server:
+        page = open_page(server)
+        cards = page.locator("#gallery li")
+        expect(cards).to_have_count(30)
+        page.keyboard.press("s")
+        skipped = cards.first.inner_text()
+        for _ in range(3):
+            following = cards.nth(2).inner_text()
+            with page.expect_response("**/gallery?*") as answer:
+                page.keyboard.press("x")
+            scores = (f"{find['score']:.2f}" for find in answer.value.json())
+            least_certain = next(each for each in scores if each not in skipped + following)
+            expect(cards.nth(2)).to_contain_text(least_certain)
+            assert cards.all_inner_texts()[:2] == [skipped, following]
+            expect(cards.nth(1)).to_have_attribute("aria-current", "true")
 
 
 def test_a_folder_is_stepped_through(tmp_path, open_page):

@@ -23,8 +23,14 @@ export const loadGallery = coalesced(async () => {
   if (store.unsaved || revision !== edited) return; // a later load will follow
   if (!latest.length && skipped) return void ((skipped = 0), loadGallery());
   const isFromMap = store.find && positionOf(store.find) < 0 && isOnMap(store.find);
-  finds = latest;
-  if (!isFromMap) update({ find: finds[Math.max(positionOf(store.find), 0)] ?? null });
+  // Each answer changes the order. The finds up to the highlighted one keep their places, so that
+  // it neither changes under the hand nor is carried down the list, past less certain ones.
+  const position = positionOf(store.find);
+  const fresh = new Map(latest.map((find) => [keyOf(find), find]));
+  const stillOpen = (some) => some.flatMap((find) => fresh.get(keyOf(find)) ?? []);
+  const passed = stillOpen(finds.slice(0, Math.max(position, 0)));
+  finds = [...new Set([...stillOpen(finds.slice(0, position + 1)), ...latest])];
+  if (!isFromMap) update({ find: finds[passed.length] ?? finds.at(-1) ?? null });
   render();
 });
 
