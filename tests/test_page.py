@@ -1,6 +1,7 @@
 """The page, in Chromium."""
 
 import time
+import warnings
 import zipfile
 
 import numpy as np
@@ -222,6 +223,29 @@ def test_the_highlight_keeps_its_place_as_answers_reorder_the_gallery(scene, ope
             expect(cards.nth(1)).to_have_attribute("aria-current", "true")
 
 
+def draw_in_a_gis(labels, name):
+    shape, names = shapely.box(200, -120, 250, -100), np.array([name], dtype=object)
+    how = {"layer": "labels", "append": True, "geometry_type": "Polygon"}
+    with warnings.catch_warnings(action="ignore"):  # of having no CRS
+        pyogrio.raw.write(labels, shapely.to_wkb([shape]), [names], ["class"], **how)
+
+
+def test_a_shape_with_no_image_or_class_shows_on_the_only_picture(tmp_path, open_page):
+    write_image(tmp_path / "a.png", paint((300, 200), []))
+    with Server(tmp_path) as server:
+        draw_in_a_gis(tmp_path / "labels.review.gpkg", None)
+        page = open_page(server)
+        wait_for_boxes(page, 1)
+        start_boxing(page, "a")
+        page.keyboard.press("c")
+        click_at(page, [(20, 20), (280, 180), (225, 110)])
+        page.keyboard.press("2")
+        expect(page.locator("#classes small")).to_have_text(["0 boxed", "1 boxed"])
+        expect(page.locator("#unplaced")).to_be_hidden()
+    labels = read_labels(tmp_path / "labels.review.gpkg")
+    assert (list(labels.class_names), len(labels.remarks["a.png"])) == (["a"], 1)
+
+
 def test_a_folder_is_stepped_through(tmp_path, open_page):
     for name in ("a.png", "deep/<i>b.png"):
         write_image(tmp_path / name, paint((300, 200), []))
@@ -236,3 +260,13 @@ def test_a_folder_is_stepped_through(tmp_path, open_page):
     labels = read_labels(tmp_path / "labels.review.gpkg")
     assert labels.images[labels.image_names[0]] == tmp_path / "deep/<i>b.png"
     assert labels.boxes[0] == pytest.approx([150, 120, 100, 40, 0], abs=1)
+
+
+def test_a_shape_that_could_be_on_any_picture_is_reported(tmp_path, open_page):
+    for name in ("a.png", "b.png"):
+        write_image(tmp_path / name, paint((300, 200), []))
+    with Server(tmp_path) as server:
+        page = open_page(server)
+        draw_in_a_gis(tmp_path / "labels.review.gpkg", "a")
+        expect(page.locator("#unplaced")).to_be_visible()
+        expect(page.locator("#unplaced")).to_contain_text("Not shown: 1 of")

@@ -72,6 +72,7 @@ class Desk:
         return {
             "revision": self.revision,
             "classes": classes,
+            "unplaced": self.marks.unplaced,
             "job": asdict(self.jobs.status),
             "rounds": self._rounds,
             "hasModel": self.model is not None,

@@ -95,6 +95,7 @@ class Marks:
         self.by_image = self._share_out(rows)
         placed = [row for marks in self.by_image.values() for row in marks.rows]
         self.counts = Counter((row.kind, _name(row)) for row in placed)
+        self.unplaced = len(rows) - len(placed)
         boxes = [row for row in rows if row.kind == "labels"]
         self._upright = bool(boxes) and all(row.upright for row in boxes)
         self.classes = list(dict.fromkeys([*self.classes, *map(_name, rows)]))

@@ -17,7 +17,7 @@ let awaited = null; // the model that this tab's Learn will replace
 
 const refresh = coalesced(async () => {
   const server = await get("state");
-  update({ server, className: store.className ?? server.classes[0]?.name ?? null });
+  update({ server, className: store.className ?? server.classes.find((each) => each.name)?.name ?? null });
   if (awaited !== null && server.rounds > awaited && !server.job.verb) {
     awaited = null;
     await detect();

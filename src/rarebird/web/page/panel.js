@@ -24,7 +24,7 @@ const number = (count) => count.toLocaleString("en");
 
 // In the box tool the selection is only the last box drawn, and a new class is for the next one.
 export function chooseClass(name) {
-  if (name === undefined) return;
+  if (!name) return;
   if (store.tool === "select") renameSelected(name);
   update({ className: name });
 }
@@ -59,6 +59,11 @@ function renderClasses() {
   const isRenaming = store.tool === "select" && store.selected?.kind === "labels";
   byId("name").placeholder = isRenaming ? "Rename this box" : "New class";
   byId("name-it").textContent = isRenaming ? "Rename" : "Add";
+  const { unplaced } = store.server;
+  byId("unplaced").hidden = !unplaced;
+  byId("unplaced").textContent =
+    `Not shown: ${number(unplaced)} of the labels file's shapes. In a GIS, check that each lies ` +
+    "on one of these images, and that its column “image” names it.";
 }
 
 function slider({ name, least }, refresh) {

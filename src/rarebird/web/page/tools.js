@@ -56,7 +56,7 @@ function click(point) {
   update({ clicks: clicks.length, selected: null });
   if (!corners) return;
   const [kind, names] =
-    store.tool === "box" ? ["labels", [store.className]] : ["complete", classNames()];
+    store.tool === "box" ? ["labels", [store.className]] : ["complete", classNames().filter(Boolean)];
   const marks = names.map((name) => ({ image: store.image, kind, name, corners }));
   edits.add(marks);
   showAtOnce(marks);
