@@ -20,6 +20,7 @@ from rarebird.io.rasters.raster import read_scene
 pytestmark = pytest.mark.skipif(not find_chromium(), reason="needs Chromium on the PATH")
 
 NAME = "<b>x</b>"
+BOXES_SHOWN = 'import(new URL("map.js", location.href)).then((map) => map.things().length)'
 PATIENCE = {"timeout": 400_000}
 expect.set_options(timeout=30_000)
 
@@ -66,9 +67,8 @@ def saved(page, scene):
 
 
 def wait_for_boxes(page, least):
-    count = 'import(new URL("map.js", location.href)).then((map) => map.things().length)'
     deadline = time.monotonic() + 30
-    while page.evaluate(count) < least:
+    while page.evaluate(BOXES_SHOWN) < least:
         assert time.monotonic() < deadline
 
 
@@ -199,8 +199,13 @@ def test_two_tabs_and_a_reload_lose_nothing(scene, open_page):
         first.keyboard.press("Control+z")  # of a box that the other tab has since moved
         expect(first.get_by_role("alert")).to_contain_text("changed in another tab")
         assert saved(first, scene).boxes[:, 0] == pytest.approx([450, 150], abs=1.5)
-    click_at(first, [(300, 200), (400, 200), (350, 240)])
+        wait_for_boxes(first, 2)
     expect(first.get_by_role("alert")).to_contain_text("server has stopped")
+    click_at(first, [(300, 200), (400, 200), (350, 240)])
+    for _ in range(2):
+        first.wait_for_event("requestfailed", lambda request: request.url.endswith("state"))
+    expect(first.get_by_role("alert")).to_contain_text("Not saved")
+    assert first.evaluate(BOXES_SHOWN) == 2
 
 
 def test_the_highlight_keeps_its_place_as_answers_reorder_the_gallery(scene, open_page, tmp_path):

@@ -105,8 +105,12 @@ async function showFirstImage() {
   await showImage(isKept ? image : 0, isKept && { center: [x, y], resolution });
 }
 
+// A fault is told once, so that it does not cover the news of an edit that was not saved.
+let fault = "";
 async function poll() {
-  await refresh().catch((error) => showProblem(error.message));
+  const latest = await refresh().then(() => "", (error) => error.message);
+  if (latest !== fault && (latest || byId("problem").firstChild.textContent === fault)) showProblem(latest);
+  fault = latest;
   setTimeout(poll, POLL_MS);
 }
 
@@ -124,7 +128,7 @@ startKeys(learn);
 await poll();
 on(["unsaved"], () => {
   loaded = null;
-  if (!store.unsaved) refresh();
+  if (!store.unsaved) refresh().catch(() => {}); // the poll tells of it
 });
 if (!byId("welcome").hidden) byId("first-name").focus();
 await showFirstImage();

@@ -108,7 +108,12 @@ export const loadBoxes = coalesced(async () => {
   update({ zoomed: sight.dots.length > 0 });
 });
 
-on(["unsaved"], () => (edited += 1));
+on(["unsaved"], () => {
+  edited += 1;
+  // With the server gone, no load would take away a box that was never saved.
+  const isRefused = (thing) => thing?.kind && thing.fid === undefined;
+  if (!store.unsaved) boxes.removeFeatures(boxes.getFeatures().filter((each) => isRefused(each.get("thing"))));
+});
 map.on("moveend", () => loadBoxes().catch(() => {}));
 
 // A large image with no overviews is copied at a small size, and fills in as that goes.
