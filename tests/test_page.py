@@ -10,7 +10,7 @@ import pytest
 import shapely
 from helpers import corners, detections, on_map, paint, shapely_iou, squares_scene, write_image
 from playwright.sync_api import expect
-from serving import Server, chromium, click_at, drag, find_chromium
+from serving import Server, chromium, click_at, drag, find_chromium, on_screen
 
 import rarebird
 from rarebird.io.labels import read_labels
@@ -262,6 +262,9 @@ def test_a_folder_is_stepped_through(tmp_path, open_page):
         expect(page.locator("#image option:checked")).to_have_text("deep/<i>b.png")
         click_at(page, [(100, 100), (200, 100), (150, 140)])
         expect(page.locator("#classes small")).to_have_text("1 boxed")
+        page.mouse.move(*on_screen(page, [(50.5, 60.5)])[0])
+        expect(page.locator("#pixel")).to_have_text("pixel (50, 60)")
+        expect(page.locator("#format option")).to_have_text(["GeoPackage", "CSV"])
     labels = read_labels(tmp_path / "labels.review.gpkg")
     assert labels.images[labels.image_names[0]] == tmp_path / "deep/<i>b.png"
     assert labels.boxes[0] == pytest.approx([150, 120, 100, 40, 0], abs=1)

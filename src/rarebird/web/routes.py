@@ -43,7 +43,9 @@ def _add_reading(app: FastAPI, desk: Desk) -> None:
     def album() -> Response:
         names = [scene.name for scene in desk.album.scenes]
         about = {"images": names, "labels": str(desk.marks.file.path), "colours": CLASS_COLOURS}
-        return JSONResponse(about | {"crop": {"context": CONTEXT, "leastSpan": LEAST_SPAN}})
+        crop = {"context": CONTEXT, "leastSpan": LEAST_SPAN}
+        is_located = any(scene.location for scene in desk.album.scenes)
+        return JSONResponse(about | {"crop": crop, "isLocated": is_located})
 
     @app.get("/state")
     def state() -> Response:

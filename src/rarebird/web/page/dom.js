@@ -13,7 +13,8 @@ export function tinted(node, colour) {
   return node;
 }
 
-export function showProblem(text) {
+export function showProblem(text, isAdvice = false) {
+  byId("problem").classList.toggle("advice", isAdvice);
   byId("problem").hidden = !text;
   byId("problem").firstChild.textContent = text;
 }

@@ -82,7 +82,8 @@ function joinButtons() {
   };
 }
 
-function showAlbum({ images, labels }) {
+function showAlbum({ images, labels, isLocated }) {
+  if (!isLocated) byId("format").querySelector("[value=geojson]").remove(); // it would have no shapes
   byId("image").append(...images.map((name) => element("option", {}, name)));
   byId("file").textContent = `Each edit is saved at once in ${labels}`;
   byId("previous").hidden = byId("next").hidden = byId("image").disabled = images.length === 1;

@@ -151,6 +151,6 @@ export function startPanel(refresh) {
     byId("hint").textContent = hint();
     byId("hint").hidden = !hint();
     const said = store.server.job.problem || store.server.job.warnings.join(" ");
-    if (said !== problem) showProblem((problem = said));
+    if (said !== problem) showProblem((problem = said), !store.server.job.problem);
   });
 }

@@ -120,6 +120,7 @@ map.addInteraction(
     },
     handleMoveEvent(event) {
       cursor = flip(event.coordinate);
+      byId("pixel").textContent = `pixel (${cursor.map(Math.floor).join(", ")})`; // as advice names places
       byId("map").style.cursor = store.tool !== "select" ? "crosshair" : gripAt(event) ? "move" : "";
       if (clicks.length) draw();
     },
