@@ -407,6 +407,19 @@ def test_a_box_counts_once_wherever_it_was_moved_to(tmp_path):
         assert export_layer(desk, "csv").count(b"ship") == desk.marks.counts["labels", "ship"] == 1
 
 
+@pytest.mark.parametrize("journal", ["DELETE", "WAL"])  # QGIS turns a file to the second
+def test_no_edit_goes_to_a_file_that_was_replaced(scene, journal):
+    with open_desk(scene) as desk:
+        path = desk.marks.file.path
+        copy = shutil.copyfile(path, path.with_name("copy"))
+        with closing(sqlite3.connect(path)) as other:
+            other.execute(f"PRAGMA journal_mode = {journal}")
+        apply(desk, adding())
+        copy.replace(path)
+        with pytest.raises(RarebirdError, match="was replaced"):
+            apply(desk, adding(name="tug"))
+
+
 def test_a_find_is_accepted_only_once(scene):
     with open_desk(scene) as desk, pytest.raises(Conflict, match="already there"):
         for _ in range(2):

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from os.path import samestat
 from typing import Annotated
 
 import numpy as np
@@ -81,7 +82,7 @@ class Marks:
     """The file is the truth; this is a copy that follows it. One thread at a time may use it."""
 
     def __init__(self, file: MarkFile, album: Album) -> None:
-        self.file, self._album = file, album
+        self.file, self._album, self._opened = file, album, file.path.stat()
         self.classes: list[str] = []
         """In the order of their first use, so that each keeps its colour."""
         self.revision, self._seen = 0, -1
@@ -107,6 +108,12 @@ class Marks:
     def apply(self, edits: Sequence[Edit]) -> list[Row | None]:
         """All of them or none. Returns the rows that they leave."""
         with self.file.editing():
+            # With a write-ahead log, SQLite would go on writing to the file that is gone.
+            if not samestat(self._opened, self.file.path.stat()):
+                raise RarebirdError(
+                    f"{self.file.path} was replaced by another program. Stop `rarebird review`, "
+                    "and run it again."
+                )
             self.refresh()
             before = [self._current(edit) for edit in edits]
             after = list(map(self._write, edits, before))
