@@ -25,7 +25,7 @@ import sys, pytest, ray, rarebird.inference.cluster
 from helpers import BlobModel
 from ray_victim import Fatal, OnLoopback
 rarebird.inference.cluster._RETRIES = 1
-with pytest.raises(rarebird.RarebirdError, match="The Ray job failed"):
+with pytest.raises(rarebird.RarebirdError, match="The Ray job failed: .*keep dying"):
     BlobModel(Fatal()).detect(sys.argv[1], ray="local")
 assert len(BlobModel(OnLoopback()).detect(sys.argv[1], ray="local")) == 1
 """
@@ -81,6 +81,7 @@ def test_local_with_a_real_model(model_folder, site, tmp_path):
         timeout=300,
     )
     assert (result.returncode, result.stdout.split()) == (0, ["class", "count", "block", "12"])
+    assert "deprecated" not in result.stderr
     alone = rarebird.detect(model_folder, site / "scene.tif")
     np.testing.assert_allclose(
         read_detections(tmp_path / "ray.csv").corners, alone.corners, atol=0.02

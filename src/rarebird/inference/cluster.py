@@ -9,6 +9,7 @@ import pickle
 import secrets
 import socket
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
@@ -29,7 +30,7 @@ Setup = Callable[[], tuple[Detector, int]]
 _MOST_TILES_A_TASK = 16
 _TASKS_A_WORKER = 4
 _CONNECT_SECONDS = 10
-_RETRIES = 10  # Ray Data would start a worker for ever on a tile that kills it
+_RETRIES = 10
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
@@ -59,14 +60,18 @@ def search_on_ray(
         gpus = int(resources.get("GPU", 0)) * may_use_gpus
         workers = max(gpus or int(resources.get("CPU", 0)), 1)
         size = min(-(-len(todo) // (workers * _TASKS_A_WORKER)), _MOST_TILES_A_TASK)
-        tasks = [{"tiles": pickle.dumps(todo[n : n + size])} for n in range(0, len(todo), size)]
+        starts = range(0, len(todo), size)
+        tasks = [{"start": n, "tiles": pickle.dumps(todo[n : n + size])} for n in starts]
+        # If its node is lost, it starts again on another and counts from nothing.
+        attempts = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=-1)(_Attempts).remote(
+            _RETRIES
+        )
         workers = min(workers, len(tasks))
         pool = ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers)
         results = ray.data.from_items(tasks, override_num_blocks=len(tasks)).map(
             _Worker,
-            fn_constructor_args=(ray.put(setup), environment),
+            fn_constructor_args=(ray.put(setup), attempts, environment),
             compute=pool,
-            max_task_retries=_RETRIES,
             num_cpus=1,
             num_gpus=min(gpus, 1),
         )
@@ -82,14 +87,30 @@ def search_on_ray(
             ) from error
 
 
+class _Attempts:
+    """Ray Data would start a worker for ever on a tile that kills it, and has no lasting limit."""
+
+    def __init__(self, retries: int) -> None:
+        self._retries, self._counts = retries, Counter[int]()
+
+    def may_start(self, task: int) -> bool:
+        self._counts[task] += 1
+        return self._counts[task] <= 1 + self._retries
+
+
 class _Worker:
-    def __init__(self, setup: Any, environment: Mapping[str, str | None]) -> None:
+    def __init__(self, setup: Any, attempts: Any, environment: Mapping[str, str | None]) -> None:
         import ray
 
         _set(environment)
         self._detector, self._batch = ray.get(setup)()
+        self._attempts = attempts
 
-    def __call__(self, task: dict[str, bytes]) -> dict[str, bytes]:
+    def __call__(self, task: dict[str, Any]) -> dict[str, bytes]:
+        import ray
+
+        if not ray.get(self._attempts.may_start.remote(int(task["start"]))):
+            raise RuntimeError("Workers keep dying on the same tiles, perhaps for lack of memory.")
         outcomes = search_tiles(self._detector, self._batch, pickle.loads(task["tiles"]))
         return {"outcomes": pickle.dumps(list(map(_with_hint, outcomes)))}
 
