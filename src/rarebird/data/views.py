@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageEnhance, ImageFilter
 
 from rarebird.core.arrays import Floats, Mask, Pixels
-from rarebird.core.boxes import from_corners, to_corners
+from rarebird.core.boxes import canonical, to_corners
 from rarebird.data.shots import LabelledImage
 from rarebird.io.rasters.raster import Patch, Reader
 
@@ -31,13 +31,13 @@ class View:
         return (points - self.centre) @ self.turn.T * self.zoom + self.side / 2
 
     def boxes_to_view(self, boxes: Floats) -> Floats:
-        return from_corners(self.points_to_view(to_corners(boxes)))
+        return _carried(boxes, self.points_to_view(boxes[:, :2]), self.turn, self.zoom)
 
     def points_to_image(self, points: Floats) -> Floats:
         return (points - self.side / 2) / self.zoom @ self.turn + self.centre
 
     def boxes_to_image(self, boxes: Floats) -> Floats:
-        return from_corners(self.points_to_image(to_corners(boxes)))
+        return _carried(boxes, self.points_to_image(boxes[:, :2]), self.turn.T, 1 / self.zoom)
 
     def footprint(self, reach: float) -> Floats:
         """(5,): the image box of all that is within `reach` of the view's middle."""
@@ -52,6 +52,11 @@ class View:
         """False for image boxes that are surely out of view."""
         reach = self.side / 2 + boxes[:, 2] * self.zoom / math.sqrt(2)
         return abs(self.points_to_view(boxes[:, :2]) - self.side / 2).max(axis=1) < reach
+
+
+def _carried(boxes: Floats, centres: Floats, turn: Floats, zoom: float) -> Floats:
+    xs, ys = turn @ [np.cos(boxes[:, 4]), np.sin(boxes[:, 4])]
+    return canonical(np.column_stack([centres, boxes[:, 2:4] * zoom, np.arctan2(ys, xs)]))
 
 
 def in_reading_order(views: Iterable[View]) -> list[View]:

@@ -1,6 +1,6 @@
 """The views' features, computed once, and what the head is taught about them."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
@@ -55,8 +55,8 @@ class Bank:
     shots: Shots
     collages: Sequence[Collage]
     pixels: Sequence[Tensor]
-    features: Tensor
-    """(views, H, W, channels), in bfloat16."""
+    features: Sequence[Tensor]
+    """(H, W, channels) for each view, in bfloat16. Apart, so that later rounds copy none."""
     valid: Tensor
     """(views, H, W): the patches that show the image, and not padding or nodata."""
     closeups: Sequence[Closeups] = ()
@@ -66,29 +66,41 @@ class Bank:
         return len(self.collages)
 
     def __getitem__(self, rows: list[int]) -> "Bank":
-        collages, pixels = [self.collages[n] for n in rows], [self.pixels[n] for n in rows]
-        closeups = [self.closeups[n] for n in rows if n < len(self.closeups)]
-        return Bank(self.shots, collages, pixels, self.features[rows], self.valid[rows], closeups)
+        return Bank(
+            self.shots,
+            [self.collages[n] for n in rows],
+            [self.pixels[n] for n in rows],
+            [self.features[n] for n in rows],
+            self.valid[rows],
+            [self.closeups[n] for n in rows if n < len(self.closeups)],
+        )
+
+    @property
+    def device(self) -> torch.device:
+        return self.features[0].device
 
     def joined(self, other: "Bank") -> "Bank":
         return Bank(
             self.shots,
             [*self.collages, *other.collages],
             [*self.pixels, *other.pixels],
-            torch.cat([self.features, other.features]),
+            [*self.features, *other.features],
             torch.cat([self.valid, other.valid]),
             [*self.closeups, *other.closeups],
         )
 
     def ground(self, most: int = 30_000) -> Tensor:
         """An even sample (N, channels) of the features of valid patches, in float32."""
-        rows = self.valid.flatten().nonzero()[:, 0]
-        rows = rows if len(rows) > 1 else torch.arange(self.valid.numel())
-        return self.features.flatten(0, 2)[rows[:: len(rows) // most + 1]].float()
+        valid = self.valid | (self.valid.sum() < 2)
+        count = int(valid.sum())
+        chosen = valid.masked_scatter(valid, torch.arange(count) % (count // most + 1) == 0)
+        parts = [features[its] for features, its in zip(self.features, chosen, strict=True)]
+        return torch.cat(parts).float()
 
     def searched(self, find: Callable[[Tensor], Finds]) -> Iterator[Peaks]:
         """For each view, what `find` makes of its features."""
-        for features in self.features.split(_SEARCHED_AT_ONCE):
+        for start in range(0, len(self), _SEARCHED_AT_ONCE):
+            features = torch.stack([*self.features[start : start + _SEARCHED_AT_ONCE]])
             peaks = find(features).numpy()
             yield from (peaks.where(peaks.tile_ids == n) for n in range(len(features)))
 
@@ -112,25 +124,29 @@ class Bank:
             known = known | remarked(image.remarks, view.points_to_image(_CELLS), classes)
             rows.append((np.float32(heat), known, np.float32(codes), np.float32(weights)))
         columns = (torch.from_numpy(np.stack(column)) for column in zip(*rows, strict=True))
-        return Targets(*(column.to(self.features.device) for column in columns))
+        return Targets(*(column.to(self.device) for column in columns))
 
 
 def fill_bank(
     shots: Shots, views: Sequence[View], backbone: Dinov2, rng: np.random.Generator
 ) -> Bank:
     device, side = backbone.positions.device, SIDE // PATCH
-    shape, collages = (len(views), side, side), plan_collages(views, shots, rng)
-    features = torch.empty(*shape, backbone.channels, dtype=torch.bfloat16, device=device)
-    valid, pixels = np.empty(shape, dtype=bool), list[Tensor]()
+    collages, features, pixels = plan_collages(views, shots, rng), list[Tensor](), list[Tensor]()
+    valid = np.empty((len(views), side, side), dtype=bool)
     patches = render_collages(collages, shots, rng)
     with progress("Looking at the examples", len(views)) as advance:
         while batch := list(islice(patches, _VIEWS_AT_ONCE)):
             rows = slice(len(pixels), len(pixels) + len(batch))
             pixels += [torch.from_numpy(patch.pixels) for patch in batch]
-            features[rows] = backbone(torch.stack(pixels[rows]).to(device))
+            seen = backbone(torch.stack(pixels[rows]).to(device))
+            features += [each.to(torch.bfloat16, copy=True) for each in seen]
             valid[rows] = [patch.valid[PATCH // 2 :: PATCH, PATCH // 2 :: PATCH] for patch in batch]
             advance(len(batch))
     return Bank(shots, collages, pixels, features, torch.from_numpy(valid))
+
+
+def stacked(column: Tensor | Sequence[Tensor], rows: Iterable[int]) -> Tensor:
+    return torch.stack([column[n] for n in rows])
 
 
 def are_inner(points: Floats) -> np.ndarray:

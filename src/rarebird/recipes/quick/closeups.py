@@ -35,7 +35,7 @@ def take_closeups(
 
     quarters = torch.tensor(rng.integers(4, size=len(rows)))
     boxes = quarter_turned(torch.tensor(rows[:, 1:]), quarters).float().split(counts)
-    crops = torch.cat(list(map(cut_crops, bank.pixels, boxes))).to(bank.features.device)
+    crops = torch.cat(list(map(cut_crops, bank.pixels, boxes))).to(bank.device)
     batches = each_of("Looking closer", crops.split(_CROPS_AT_ONCE))
     features = torch.cat([backbone(batch).bfloat16() for batch in batches]).split(counts)
     # Copies, or one view that a later round keeps would hold on to all.

@@ -1,5 +1,7 @@
 """What the refiner is taught about the close-ups, from the labels as they now stand."""
 
+from collections.abc import Sequence
+from itertools import chain, compress
 from typing import NamedTuple
 
 import numpy as np
@@ -8,7 +10,7 @@ from torch import Tensor
 
 from rarebird.core.iou import all_ious
 from rarebird.models.refiner import Refiner, offsets_to
-from rarebird.recipes.quick.bank import Bank, Closeups, Objects
+from rarebird.recipes.quick.bank import Bank, Closeups, Objects, stacked
 
 GUESSED_WEIGHT = 0.3  # of a box that a person drew
 APART_IOU, EXEMPLAR_IOU = 0.2, 0.6
@@ -17,8 +19,8 @@ _ON_IOU = 0.3
 
 
 class Examples(NamedTuple):
-    features: Tensor
-    """(N, GRID, GRID, channels), in bfloat16."""
+    features: Sequence[Tensor]
+    """(GRID, GRID, channels) for each, in bfloat16: the bank's own, and no copies."""
     ious: Tensor
     """(N, classes): with the best object of each."""
     offsets: Tensor
@@ -31,8 +33,9 @@ def examples_of(bank: Bank, last_views: int = 0) -> tuple[Examples, int]:
     """Those that are not on doubtful ground, and how many of them the last views gave."""
     classes = len(bank.shots.classes)
     parts = [_judged(*its, classes) for its in zip(bank.closeups, bank.objects, strict=True)]
-    columns = (torch.cat(each).to(bank.features.device) for each in zip(*parts, strict=True))
-    return Examples(*columns), sum(len(each.ious) for each in parts[len(parts) - last_views :])
+    features, *taught = zip(*parts, strict=True)
+    examples = Examples([*chain(*features)], *(torch.cat(each).to(bank.device) for each in taught))
+    return examples, sum(len(each.ious) for each in parts[len(parts) - last_views :])
 
 
 def choose_exemplars(
@@ -43,7 +46,7 @@ def choose_exemplars(
         rows = rng.permutation(np.flatnonzero(ious >= ious.max().clamp(max=EXEMPLAR_IOU)))
         first = rows[rows >= len(ious) - new][: len(memory) // 2]
         rows = np.resize(np.append(first, rows[~np.isin(rows, first)]), len(memory))
-        memory[:] = refiner.describe(examples.features[rows])
+        memory[:] = refiner.describe(stacked(examples.features, rows))
 
 
 def choose_rivals(refiner: Refiner, bank: Bank, rng: np.random.Generator) -> None:
@@ -76,4 +79,5 @@ def _judged(closeups: Closeups, objects: Objects, classes: int) -> Examples:
     doubts = all_ious(objects.doubtful, boxes.numpy()).max(axis=0, initial=0)
     known = torch.tensor((doubts < APART_IOU) | (ious.max(axis=0) > _ON_IOU))
     taught = torch.tensor(ious.T), offsets_to(boxes, goals), torch.tensor(weights)
-    return Examples(closeups.features[known], *(column[known].float() for column in taught))
+    features = list(compress(closeups.features, known.tolist()))
+    return Examples(features, *(column[known].float() for column in taught))

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 import numpy as np
-import torch
 from torch import Tensor, nn
 
 from rarebird.models.centre_coding import CentreObjective
@@ -13,7 +12,7 @@ from rarebird.models.centre_head import CentreHead
 from rarebird.models.device import repeatable
 from rarebird.models.refiner import Refiner, RefinerObjective
 from rarebird.recipes.job import Job
-from rarebird.recipes.quick.bank import Bank
+from rarebird.recipes.quick.bank import Bank, stacked
 from rarebird.recipes.quick.examples import Examples, choose_exemplars
 from rarebird.training.loop import train
 from rarebird.training.schedules import OneCycle
@@ -53,14 +52,14 @@ def fit_head(
 
 
 def _batches(
-    columns: Sequence[Tensor], size: int, new: int, rng: np.random.Generator
+    columns: Sequence[Tensor | Sequence[Tensor]], size: int, new: int, rng: np.random.Generator
 ) -> Iterator[tuple[Tensor, ...]]:
     """Without end. The last `new` rows fill a share of each."""
     count = len(columns[0])
     firsts = np.where(np.arange(size) < _NEW_SHARE * size * bool(new), count - new, 0)
     while True:
-        rows = torch.from_numpy(rng.integers(firsts, count))
-        yield tuple(column[rows] for column in columns)
+        rows = rng.integers(firsts, count).tolist()
+        yield tuple(stacked(column, rows) for column in columns)
 
 
 def _train(

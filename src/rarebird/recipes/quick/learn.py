@@ -14,7 +14,7 @@ from rarebird.models.refiner import middles
 from rarebird.recipes.job import Job
 from rarebird.recipes.quick.adding import with_known_objects
 from rarebird.recipes.quick.appraisal import Appraisal, appraise, warn_of_weakness
-from rarebird.recipes.quick.bank import Bank, fill_bank
+from rarebird.recipes.quick.bank import Bank, fill_bank, stacked
 from rarebird.recipes.quick.budget import LOOKS, Budget, budget_for
 from rarebird.recipes.quick.closeups import take_closeups
 from rarebird.recipes.quick.detector import QuickDetector, Settings
@@ -101,7 +101,8 @@ def _learn_afresh(
     bank.closeups = take_closeups(bank, head, detector.backbone, budget.crops, rng)
     examples, _ = examples_of(bank)
     best_ious = examples.ious.amax(dim=1)
-    refiner.mean = middles(examples.features[best_ious <= best_ious.min() + 0.1]).mean(dim=0)
+    empty = np.flatnonzero((best_ious <= best_ious.min() + 0.1).cpu())
+    refiner.mean = middles(stacked(examples.features, empty)).mean(dim=0)
     schedule = OneCycle(budget.steps, _REFINER_RATE)
     fit_refiner(refiner, examples, schedule, job, rng, "Learning to fit boxes")
 

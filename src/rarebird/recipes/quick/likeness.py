@@ -8,7 +8,7 @@ from rarebird.data.shots import Shots
 from rarebird.models.centre_head import CentreHead
 from rarebird.models.proportions import Proportions
 from rarebird.models.surroundings import ROWS, round_box
-from rarebird.recipes.quick.bank import Bank, are_inner
+from rarebird.recipes.quick.bank import Bank, are_inner, stacked
 
 _APART = 3.0  # of an object's size: nearer objects share their ground
 _MOST_USUAL = 0.65  # examples in one image agree more, but new objects seldom do
@@ -49,7 +49,8 @@ def choose_surroundings(head: CentreHead, bank: Bank) -> None:
         views = [view for view, _ in own]
         boxes = np.array([bank.objects[view].boxes[n] for view, n in own])
         tile_ids = torch.arange(ROWS, device=memory.device)
-        seen = head.describe(bank.features[views], head.mean.new_tensor(boxes), tile_ids, round_box)
+        features = stacked(bank.features, views)
+        seen = head.describe(features, head.mean.new_tensor(boxes), tile_ids, round_box)
         memory[:] = seen
 
         images, xs, ys = np.array([bank.objects[view].origins[n] for view, n in own]).T
