@@ -365,16 +365,25 @@ def test_an_unseen_character_makes_no_second_class(folder, kind, unseen):
 def test_the_worked_box_in_utf_16(folder, kind, encoding):
     save(folder, ORIENTED[kind])
     for name, text in ORIENTED[kind].items():
-        (folder / name).write_text(f"\ufeff{text}", encoding=encoding, newline="\r\n")
+        text = "\ufeff" + text.replace("UTF-8", "UTF-16")
+        (folder / name).write_text(text, encoding=encoding, newline="\r\n")
     np.testing.assert_allclose(read_labels(folder).boxes, [BOX], atol=0.02)
 
 
-@pytest.mark.parametrize(
-    ("declared", "saved"),
-    [("utf-16", "utf-16"), ("utf-8", "utf-16"), ("utf-16", "utf-8"), ("cp1252", "cp1252")],
-)
-def test_one_xml_file_in_another_encoding_is_read_with_the_rest(folder, declared, saved):
+def save_second_xml(folder, declared, saved):
     text = save(folder, voc(BNDBOX)).read_text().replace("UTF-8", declared)
     text = text.replace(NAME, "bâteau").replace(IMAGE, "b.png")
     (folder / "b.xml").write_text(text, encoding=saved)
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252"])
+def test_one_xml_file_in_another_encoding_is_read_with_the_rest(folder, encoding):
+    save_second_xml(folder, encoding, encoding)
     assert sorted(read_labels(folder).class_names) == [NAME, "bâteau"]
+
+
+@pytest.mark.parametrize(("declared", "saved"), [("utf-8", "utf-16"), ("utf-16", "utf-8")])
+def test_xml_that_declares_the_wrong_encoding_is_named(folder, declared, saved):
+    save_second_xml(folder, declared, saved)
+    with pytest.raises(RarebirdError, match=r"b\.xml.*encoding specified in XML declaration"):
+        read_labels(folder)

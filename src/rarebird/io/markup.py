@@ -13,7 +13,7 @@ from pydantic_core import from_json
 
 from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
-from rarebird.io.text import LARGEST_NUMBER, NotUnicode, head, read_bytes, read_text
+from rarebird.io.text import LARGEST_NUMBER, head, read_bytes, read_text
 
 Shape = TypeVar("Shape")
 Number = Annotated[float, Field(gt=-LARGEST_NUMBER, lt=LARGEST_NUMBER)]
@@ -30,7 +30,7 @@ def root_tag(file: Path) -> str:
 
 
 def read_xml(file: Path) -> Element:
-    depth, source = 0, _xml_source(file)
+    depth, source = 0, io.BytesIO(read_bytes(file).lstrip())
     try:
         for event, element in iterparse(source, ("start", "end")):
             depth += 1 if event == "start" else -1
@@ -45,14 +45,6 @@ def read_xml(file: Path) -> Element:
     except (ValueError, LookupError) as error:
         raise RarebirdError(f"{file} is not UTF-8 text. Save it again as UTF-8.") from error
     return root
-
-
-def _xml_source(file: Path) -> io.StringIO | io.BytesIO:
-    """An editor leaves the declared encoding as it was, so that counts only if Unicode fails."""
-    try:
-        return io.StringIO(read_text(file).lstrip())
-    except NotUnicode:
-        return io.BytesIO(read_bytes(file).lstrip())
 
 
 def read_json(file: Path) -> Any:

@@ -18,10 +18,6 @@ LARGEST_NUMBER = 1e9
 _HEAD, _PART = 2**16, 2**22
 
 
-class NotUnicode(RarebirdError):
-    """Text in a local code page, or no text."""
-
-
 def check_size(path: Path) -> None:
     remedy = "Split it, or use a GeoPackage."
     limits.refuse_past(limits.FILE_BYTES, path.stat().st_size, "bytes", path, remedy)
@@ -119,4 +115,4 @@ def _explained(path: Path) -> Iterator[None]:
     except OSError as error:
         raise RarebirdError(f"Can't read {path}: {error.strerror}.") from error
     except UnicodeDecodeError as error:
-        raise NotUnicode(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+        raise RarebirdError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
