@@ -16,6 +16,7 @@ def mmrotate_python() -> Path:
     folder = PEERS / "mmrotate"
     python, finished = folder / "bin" / "python", folder / "finished"
     if not finished.exists():
+        # The Python that this build of mmcv is made for.
         conda = "-y -c conda-forge python=3.11 mmcv=2.2.0=cpu* torchvision pip"
         subprocess.run(["micromamba", "create", "-p", folder, *conda.split()], check=True)
         for packages in (

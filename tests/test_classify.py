@@ -109,7 +109,9 @@ def test_scores_agree_with_scikit_learn():
     rng, names = np.random.default_rng(0), list("abcde")
     truth, given = rng.choice(names[:4], 200).tolist(), rng.choice(names[1:], 200).tolist()
     result = score_chips(truth, given, names)
-    expected = precision_recall_fscore_support(truth, given, labels=names[:4], zero_division=0)
+    expected = precision_recall_fscore_support(
+        truth, given, labels=names[:4], average=None, zero_division=0
+    )
     ours = [(s.precision, s.recall, s.f1, s.chips) for s in result.classes.values()]
     np.testing.assert_allclose(ours, np.transpose(expected))
     rows = [list(row.values()) for row in result.confusion.values()]

@@ -47,7 +47,7 @@ def test_canonical_keeps_the_rectangle():
     result = canonical(boxes)
     assert (result[:, 2] >= result[:, 3]).all()
     assert ((result[:, 4] >= -pi / 2) & (result[:, 4] < pi / 2)).all()
-    assert min(map(shapely_iou, boxes, result)) > 1 - 1e-9
+    assert min(map(shapely_iou, boxes, result, strict=True)) > 1 - 1e-9
     np.testing.assert_allclose(from_corners(to_corners(boxes)), result, atol=1e-8)
 
 
@@ -94,7 +94,9 @@ def test_iou_agrees_with_shapely(kind):
         second = first + rng.normal(0, 1e-5, first.shape)
     if kind == "on a grid":  # shared edges and corners
         first, second = (np.ceil(each / 10) * (10, 10, 10, 10, 0) for each in (first, second))
-    np.testing.assert_allclose(iou(first, second), list(map(shapely_iou, first, second)), atol=1e-7)
+    np.testing.assert_allclose(
+        iou(first, second), list(map(shapely_iou, first, second, strict=True)), atol=1e-7
+    )
 
 
 def test_no_boxes():

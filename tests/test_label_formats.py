@@ -350,7 +350,7 @@ def test_ssdd_agrees_with_its_dota_copy(real_data):
         read_labels(real_data / "ssdd/train" / each) for each in ("Annotations", "labelTxt")
     )
     assert original.images == copy.images
-    assert min(map(shapely_iou, original.boxes, copy.boxes)) > 0.9
+    assert min(map(shapely_iou, original.boxes, copy.boxes, strict=True)) > 0.9
 
 
 @pytest.mark.parametrize("unseen", ["\0", "\u200b", "\ufeff"])

@@ -53,7 +53,7 @@ def test_what_is_written_is_read(tmp_path, name, scenes):
     back = read_detections(write(found, tmp_path / name))
     back = back[np.argsort(-back.scores)]
     assert back.class_names.tolist() == found.class_names.tolist()
-    assert all(map(str.startswith, found.image_names, back.image_names))
+    assert all(map(str.startswith, found.image_names, back.image_names, strict=True))
     np.testing.assert_allclose(back.corners, found.corners, atol=0.0051)
     np.testing.assert_allclose(back.scores, found.scores, atol=1e-6)
 

@@ -88,7 +88,7 @@ def test_draw_learn_detect_reject_learn_again_and_export(scene, backbone, open_p
             click_at(page, corners(box)[:3])
         drawn = saved(page, scene)
         assert list(drawn.class_names) == [NAME] * 4
-        assert min(map(shapely_iou, drawn.boxes, boxes)) > 0.95
+        assert min(map(shapely_iou, drawn.boxes, boxes[:4], strict=True)) > 0.95
 
         page.keyboard.press("l")
         expect(page.get_by_role("progressbar")).to_be_visible()

@@ -1,6 +1,7 @@
 """Checkpoints in each published layout, with the names that their sources give."""
 
 import math
+import pickle
 import shutil
 
 import pytest
@@ -100,8 +101,10 @@ def test_code_in_a_checkpoint_is_not_run(tmp_path):
     torch.save(stored, tmp_path / "new.pth")
     torch.save(stored, tmp_path / "old.pth", _use_new_zipfile_serialization=False)
     assert read_published(tmp_path / "new.pth")[2] == ("plane", "block")
+    assert read_published(tmp_path / "old.pth")[2] == ("plane", "block")
+    (tmp_path / "bare.pth").write_bytes(pickle.dumps(stored["message_hub"]))
     with pytest.raises(rarebird.RarebirdError, match="checkpoint"):
-        read_published(tmp_path / "old.pth")
+        read_published(tmp_path / "bare.pth")
     assert not (tmp_path / "ran").exists()
 
 

@@ -26,7 +26,7 @@ def random_boxes(seed):
 def test_offsets_carry_a_box_onto_its_goal_by_the_smallest_turn():
     boxes, goals = random_boxes(0), random_boxes(1)
     arrived = moved(boxes, offsets_to(boxes, goals), upright=False)
-    assert min(map(shapely_iou, arrived.numpy(), goals.numpy())) > 0.9999
+    assert min(map(shapely_iou, arrived.numpy(), goals.numpy(), strict=True)) > 0.9999
     assert (arrived[:, 4] - boxes[:, 4]).abs().max() <= math.pi / 4
 
 
@@ -34,7 +34,9 @@ def test_offsets_carry_a_box_onto_its_goal_by_the_smallest_turn():
 def test_a_quarter_turn_keeps_the_rectangle_and_turns_its_crop(quarters):
     boxes = random_boxes(2).float()
     turned = quarter_turned(boxes, quarters)
-    assert min(map(shapely_iou, turned.double().numpy(), boxes.double().numpy())) > 0.9999
+    assert (
+        min(map(shapely_iou, turned.double().numpy(), boxes.double().numpy(), strict=True)) > 0.9999
+    )
     pixels = torch.tensor(paint((240, 240), [(120, 110, 60, 20, 0.5)]))
     expected = cut_crops(pixels, boxes).rot90(quarters, (1, 2))
     assert (cut_crops(pixels, turned).int() - expected).abs().max() <= 1

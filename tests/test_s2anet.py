@@ -87,7 +87,7 @@ def test_deltas_decode_to_their_boxes(upright):
         anchors[:, 4] = boxes[:, 4] = 0
     anchors, boxes = torch.tensor(anchors), torch.tensor(canonical(boxes))
     decoded = decode(anchors, encode(anchors, boxes, upright), upright)
-    assert min(map(shapely_iou, decoded.tolist(), boxes.tolist())) > 0.9999
+    assert min(map(shapely_iou, decoded.tolist(), boxes.tolist(), strict=True)) > 0.9999
 
 
 def pyramid_anchors(crops):

@@ -80,7 +80,7 @@ def test_boxes_follow_the_pixels_into_every_view(labels, upright):
             )
             assert (bright & inside).sum() / (bright | inside).sum() > 0.8
             checked += 1
-        assert min(map(shapely_iou, view.boxes_to_image(boxes), BOXES)) > 0.999
+        assert min(map(shapely_iou, view.boxes_to_image(boxes), BOXES, strict=True)) > 0.999
         assert not upright or np.allclose(view.turn, view.turn.round())
     assert checked > 20
 

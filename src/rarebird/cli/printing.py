@@ -1,7 +1,5 @@
 """Results, as plain text on standard output."""
 
-from __future__ import annotations
-
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING

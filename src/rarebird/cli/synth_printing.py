@@ -1,7 +1,5 @@
 """The results of synthesis, as plain text on standard output."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean

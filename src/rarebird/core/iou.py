@@ -1,16 +1,14 @@
 """Exact rotated IoU, for numpy arrays and torch tensors alike."""
 
 from types import ModuleType
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from rarebird.core.arrays import Floats
 
-Array = TypeVar("Array")
 
-
-def iou(first: Array, second: Array, xp: ModuleType = np) -> Array:
+def iou[Array](first: Array, second: Array, xp: ModuleType = np) -> Array:
     """The IoU (N,) of each box of `first` (N, 5) with the same row of `second`; 0 without area.
 
     `xp` is the arrays' library.

@@ -7,11 +7,9 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial
-from typing import TypeVar
 
 log = logging.getLogger("rarebird")
 
-Item = TypeVar("Item")
 
 _FEW = 20
 _LINE_SECONDS = 60.0
@@ -71,7 +69,7 @@ def _logging(description: str) -> Callable[[float], None]:
     return report
 
 
-def each_of(description: str, items: Sequence[Item]) -> Iterator[Item]:
+def each_of[Item](description: str, items: Sequence[Item]) -> Iterator[Item]:
     """The items, under a bar unless they are few."""
     if len(items) <= _FEW:
         yield from items

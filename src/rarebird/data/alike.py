@@ -68,7 +68,7 @@ def _showing_objects(raster: Raster, boxes: Floats) -> tuple[Stretch, ...]:
     for own, values in zip(
         raster.survey.rendering.stretches, np.concatenate(inside, axis=1), strict=True
     ):
-        known = np.append(values[np.isfinite(values)], own.median)
+        known = np.concatenate([values[np.isfinite(values)], [own.median]])
         dark, bright = np.percentile(known, _OBJECT_PERCENTILES).tolist()
         stretches.append(Stretch(min(own.black, dark), own.median, max(own.white, bright)))
     return tuple(stretches)

@@ -72,5 +72,6 @@ def draw_demo(files: DemoFiles, found: Detections) -> None:
     ]
     given = read_labels(files.labels)
     layers.append(Outlines(f"boxes given: {len(given)}", ALERT, given.corners))
-    whole = draw_window(check_image(files.scene), np.array([0, 0, WIDTH, HEIGHT]), WIDTH, layers)
+    window = np.array([0, 0, WIDTH, HEIGHT], dtype=float)
+    whole = draw_window(check_image(files.scene), window, WIDTH, layers)
     save_sheet([whole], 1, layers, files.picture)

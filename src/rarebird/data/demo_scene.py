@@ -65,7 +65,7 @@ class _Painter:
         self._picture = Image.fromarray(self._ground()).resize(size)
         self._draw = ImageDraw.Draw(self._picture, "RGBA")
         left, top, right, bottom = _APRON
-        for y in np.linspace(top, bottom, 7)[1:-1]:
+        for y in np.linspace(top, bottom, 7)[1:-1].tolist():
             self._fill(_SQUARE, [(left + right) / 2, y, right - left, 1.5, 0], (205, 180, 70, 170))
         for y in range(20, HEIGHT, 70):
             self._fill(_SQUARE, [75, y, 3, 34, 0], (225, 225, 220))

@@ -101,7 +101,7 @@ class Shots:
                 places[class_id].append((image_id, box))
         return places
 
-    def unmasked(self) -> "Shots":
+    def unmasked(self) -> Shots:
         """With undrawn objects left in sight, and so taught as background."""
         images = tuple(replace(image, hidden=image.hidden[:0]) for image in self.images)
         return replace(self, images=images)

@@ -77,7 +77,7 @@ def random_turn(upright: bool, rng: np.random.Generator) -> Floats:
     # An envelope does not say how its object would fill it at any other angle.
     angle = rng.integers(4) * math.pi / 2 if upright else rng.uniform(0, 2 * math.pi)
     cos, sin = math.cos(angle), math.sin(angle)
-    return np.array([[cos, -sin], [sin, cos]]) * (rng.choice([-1, 1]), 1)
+    return np.array([[cos, -sin], [sin, cos]]) * (int(rng.choice([-1, 1])), 1)
 
 
 def cut_view(reader: Reader, view: View) -> tuple[Image.Image, Mask]:

@@ -25,7 +25,7 @@ class Matches(NamedTuple):
     targets: Indices
     overlaps: Floats
 
-    def of_class(self, name: str) -> "Matches":
+    def of_class(self, name: str) -> Matches:
         rows = self.found.class_names == name
         return Matches(self.truth, self.found[rows], self.targets[rows], self.overlaps[rows])
 

@@ -142,7 +142,7 @@ def _proposal_features(bench: Bench, model: Model) -> tuple[Floats, Indices]:
         parts.append((out.class_features[0, proposals.positives], proposals.class_ids))
     features, class_ids = (torch.cat(column) for column in zip(*parts, strict=True))
     shuffled = np.random.default_rng(0).permutation(len(class_ids))
-    each_class = (shuffled[class_ids[shuffled] == each] for each in range(len(test.classes)))
+    each_class = (shuffled[class_ids.numpy()[shuffled] == n] for n in range(len(test.classes)))
     rows = np.concatenate([each[:_MOST_POINTS_A_CLASS] for each in each_class])
     return torch.nn.functional.normalize(features[rows]).numpy(), class_ids[rows].numpy()
 

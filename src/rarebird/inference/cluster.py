@@ -6,6 +6,7 @@ Workers only read images. Their finds come back to the caller, who keeps the jou
 import logging
 import os
 import pickle
+import re
 import secrets
 import socket
 import sys
@@ -31,6 +32,7 @@ _MOST_TILES_A_TASK = 16
 _TASKS_A_WORKER = 4
 _CONNECT_SECONDS = 10
 _RETRIES = 10
+_NAMES_AN_ERROR = re.compile(r"[\w.]+Error: ")
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
@@ -80,7 +82,8 @@ def search_on_ray(
                 for data in batch["outcomes"]:
                     yield from pickle.loads(data)
         except ray.exceptions.RayError as error:
-            cause = str(error).strip().splitlines()[-1]
+            lines = str(error).strip().splitlines()  # tracebacks, and then advice of Ray's own
+            cause = next(filter(_NAMES_AN_ERROR.match, reversed(lines)), lines[-1])
             raise RarebirdError(
                 f"The Ray job failed: {cause} Every node needs this version of rarebird. "
                 "Run the command again to resume."

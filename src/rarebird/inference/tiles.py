@@ -5,7 +5,7 @@ from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import groupby, islice
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,6 @@ from rarebird.core.detections import Detections
 from rarebird.core.detector import Detector, Level
 from rarebird.core.errors import RarebirdError
 from rarebird.io.rasters.raster import Patch, Raster
-
-Item = TypeVar("Item")
 
 FIND_COLUMNS = 7
 """A find is its box in the enlarged scene's pixels, its score and its class."""
@@ -73,7 +71,7 @@ def search_tiles(detector: Detector, batch: int, tiles: Iterable[Tile]) -> Itera
 
 def _read(
     tiles: Iterable[Tile], batch: int
-) -> Generator[tuple[list[Tile], list[Patch] | RarebirdError], None, None]:
+) -> Generator[tuple[list[Tile], list[Patch] | RarebirdError]]:
     for this, its_tiles in groupby(tiles, key=lambda tile: tile.part_of):
         some = list(islice(its_tiles, batch))
         try:
@@ -85,7 +83,7 @@ def _read(
             yield some, error
 
 
-def _read_ahead(items: Generator[Item, None, None]) -> Iterator[Item]:
+def _read_ahead[Item](items: Generator[Item]) -> Iterator[Item]:
     """The generator runs wholly on one thread, because GDAL's settings belong to a thread."""
     with ThreadPoolExecutor(1, "rarebird-reader") as thread:
         try:

@@ -101,7 +101,7 @@ def read_record(chip: object) -> Record | None:
     try:
         with Image.open(chip, formats=["PNG"]) as picture:
             return Record.model_validate_json(picture.info[_RECORD_KEY])
-    except (OSError, KeyError, ValidationError, Image.DecompressionBombError):
+    except OSError, KeyError, ValidationError, Image.DecompressionBombError:
         return None  # reading its pixels will say if it is damaged
 
 

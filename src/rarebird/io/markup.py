@@ -3,7 +3,7 @@
 import io
 import re
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from xml.etree.ElementTree import Element, ParseError
 
 from defusedxml import DefusedXmlException
@@ -15,7 +15,6 @@ from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
 from rarebird.io.text import LARGEST_NUMBER, head, read_bytes, read_text
 
-Shape = TypeVar("Shape")
 Number = Annotated[float, Field(gt=-LARGEST_NUMBER, lt=LARGEST_NUMBER)]
 
 _FIRST_TAG = re.compile(r"<!--.*?(?:-->|\Z)|<([A-Za-z_][\w.-]*)", re.S)
@@ -58,7 +57,7 @@ def read_json(file: Path) -> Any:
         raise RarebirdError(f"{file} is not whole JSON: {error}. Export it again.") from error
 
 
-def checked(value: Any, shape: TypeAdapter[Shape], where: object) -> Shape:
+def checked[Shape](value: Any, shape: TypeAdapter[Shape], where: object) -> Shape:
     try:
         return shape.validate_python(value)
     except ValidationError as error:

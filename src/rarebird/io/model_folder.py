@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field, PositiveInt, ValidationError, model_validator
@@ -105,9 +105,6 @@ class ChipCard(BaseModel, frozen=True, allow_inf_nan=False):
         return self
 
 
-AnyCard = TypeVar("AnyCard", Card, ChipCard)
-
-
 class Stored(NamedTuple):
     card: Card
     weights: Mapping[str, NDArray[Any]]
@@ -151,7 +148,9 @@ def read_model(folder: Path) -> Stored:
     return Stored(*read_folder(folder, Card))
 
 
-def read_folder(folder: Path, kind: type[AnyCard]) -> tuple[AnyCard, dict[str, NDArray[Any]]]:
+def read_folder[AnyCard: (Card, ChipCard)](
+    folder: Path, kind: type[AnyCard]
+) -> tuple[AnyCard, dict[str, NDArray[Any]]]:
     if not (folder / CARD_FILE).is_file():
         raise RarebirdError(
             f"There is no model at {folder}: looked for {folder / CARD_FILE}. "

@@ -126,6 +126,6 @@ def stated_size(width: str | float | None, height: str | float | None) -> tuple[
     """None where tools leave it blank or zero."""
     try:
         size = int(float(width or 0)), int(float(height or 0))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return size if min(size) > 0 else None

@@ -6,13 +6,10 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TextIO, TypeVar
+from typing import TextIO
 
 from rarebird.core import limits
 from rarebird.core.errors import RarebirdError
-
-Raw = TypeVar("Raw")
-Row = TypeVar("Row")
 
 LARGEST_NUMBER = 1e9
 _HEAD, _PART = 2**16, 2**22
@@ -60,7 +57,7 @@ def numbered_lines(path: Path) -> list[tuple[int, str]]:
     return [(number, line) for number, line in enumerate(lines, start=1) if line]
 
 
-def parse_rows(
+def parse_rows[Raw, Row](
     path: Path | str,
     rows: Iterable[tuple[int, Raw]],
     parse: Callable[[Raw], Row],
@@ -81,7 +78,7 @@ def numbers(fields: Iterable[str]) -> list[float]:
     for field in fields:
         try:
             value = float(field)
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             value = math.nan
         if not abs(value) < LARGEST_NUMBER:
             raise ValueError(f"expected a number such as 12.5, not {str(field)[:40]!r}")

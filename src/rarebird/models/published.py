@@ -1,10 +1,11 @@
 """Published S2A-Net checkpoints, in the layouts of csuhan/s2anet and of mmrotate 0.x and 1.x."""
 
+import pickle
 import re
 import warnings
-import zipfile
 from collections.abc import Mapping
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import torch
@@ -72,11 +73,25 @@ class _Inert:
     def __setstate__(self, _: object) -> None: ...
 
 
+class _TensorsOnly(pickle.Unpickler):
+    """For the format of torch before 1.6, which csuhan's files have and `weights_only` refuses."""
+
+    def find_class(self, module: str, name: str) -> Any:
+        needed = ("collections", "OrderedDict"), ("torch._utils", "_rebuild_tensor_v2")
+        return super().find_class(module, name) if (module, name) in needed else _Inert
+
+
 def _load_without_running(file: Path) -> Any:
     """mmengine saves its loggers beside the weights. They are read as blanks, never imported."""
-    names = []
-    if zipfile.is_zipfile(file):  # torch's older format can't be listed
-        names = torch.serialization.get_unsafe_globals_in_checkpoint(file)
+    with file.open("rb") as stream:
+        if stream.peek(1).startswith(pickle.PROTO):
+            guarded = SimpleNamespace(
+                __name__=__name__,
+                Unpickler=_TensorsOnly,
+                load=lambda *given, **options: _TensorsOnly(*given, **options).load(),
+            )
+            return torch.load(stream, "cpu", guarded, weights_only=False)
+    names = torch.serialization.get_unsafe_globals_in_checkpoint(file)
     with (
         torch.serialization.safe_globals([(_Inert, name) for name in names]),
         warnings.catch_warnings(action="ignore"),

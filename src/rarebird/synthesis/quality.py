@@ -29,7 +29,7 @@ def kernel_distance(first: Floats, second: Floats) -> float:
 
     def within(a: Floats) -> float:
         values = kernel(a, a)
-        return (values.sum() - values.trace()) / (len(a) * (len(a) - 1))
+        return float(values.sum() - values.trace()) / (len(a) * (len(a) - 1))
 
     return float(within(first) + within(second) - 2 * kernel(first, second).mean())
 

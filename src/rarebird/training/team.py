@@ -2,7 +2,6 @@
 
 import os
 from datetime import timedelta
-from typing import TypeVar
 
 import torch
 from accelerate import Accelerator, DistributedDataParallelKwargs, InitProcessGroupKwargs
@@ -10,8 +9,6 @@ from accelerate.utils import broadcast_object_list, gather_object
 from torch import Tensor
 
 from rarebird.core.errors import RarebirdError
-
-Value = TypeVar("Value")
 
 _PATIENCE = timedelta(hours=2)  # one process may wait for another to search large scenes
 
@@ -48,10 +45,10 @@ class Team:
         parts = self.accelerator.gather(padded).chunk(self.size)
         return torch.cat([part[:count] for part, count in zip(parts, counts, strict=True)])
 
-    def collect(self, value: Value) -> list[Value]:
+    def collect[Value](self, value: Value) -> list[Value]:
         """The value of every process."""
         return gather_object([value])
 
-    def leaders(self, value: Value) -> Value:
+    def leaders[Value](self, value: Value) -> Value:
         """The leader's value, so that machines need share no disk to agree."""
         return broadcast_object_list([value])[0]

@@ -71,10 +71,10 @@ class ImageMarks:
     def columns(self) -> tuple[np.ndarray, ...]:
         return self.rows, self.kinds, self.names, self.fids, self.shapes, self.corners
 
-    def where(self, rows: Mask) -> "ImageMarks":
+    def where(self, rows: Mask) -> ImageMarks:
         return ImageMarks(*(column[rows] for column in self.columns()))
 
-    def joined(self, other: "ImageMarks") -> "ImageMarks":
+    def joined(self, other: ImageMarks) -> ImageMarks:
         return ImageMarks(*map(np.concatenate, zip(self.columns(), other.columns(), strict=True)))
 
 
@@ -116,7 +116,7 @@ class Marks:
                 )
             self.refresh()
             before = [self._current(edit) for edit in edits]
-            after = list(map(self._write, edits, before))
+            after = list(map(self._write, edits, before, strict=True))
             classes = list(dict.fromkeys([*self.classes, *map(_name, filter(None, after))]))
             if classes != self.classes:
                 self.file.restyle(classes)

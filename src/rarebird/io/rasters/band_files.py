@@ -42,7 +42,7 @@ class _Ground(NamedTuple):
     bounds: Any
     pixel: float
 
-    def is_under(self, other: "_Ground") -> bool:
+    def is_under(self, other: _Ground) -> bool:
         """Bands of unlike resolution may differ by a pixel."""
         slack = max(self.pixel, other.pixel) if self.crs else 0
         gaps = (abs(a - b) for a, b in zip(self.bounds, other.bounds, strict=True))

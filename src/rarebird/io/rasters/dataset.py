@@ -85,7 +85,7 @@ def turn_of_photo(file: Path) -> int:
     try:
         with JpegImagePlugin.JpegImageFile(file) as photo:
             turn = photo.getexif().get(ExifTags.Base.Orientation)
-    except (OSError, SyntaxError):
+    except OSError, SyntaxError:
         return 1
     return int(turn) if turn and turn in range(1, 9) else 1
 

@@ -13,7 +13,7 @@ import rasterio.shutil
 from rasterio.windows import Window
 
 from rarebird.core.address import BandFiles
-from rarebird.core.arrays import Floats, Mask, Pixels
+from rarebird.core.arrays import Floats, Indices, Mask, Pixels
 from rarebird.core.reading import Reading
 from rarebird.core.scene import Scene
 from rarebird.io.output import replacing
@@ -58,7 +58,7 @@ class Raster:
         return max(1, math.floor(width)), max(1, math.floor(height))
 
     @contextmanager
-    def open(self, rows: int = 2048) -> Iterator["Reader"]:
+    def open(self, rows: int = 2048) -> Iterator[Reader]:
         """`rows` is the most of the image's own that one window will span."""
         with open_dataset(self.source, rows) as dataset:
             yield Reader(self, dataset)
@@ -111,7 +111,7 @@ class Reader:
         values = self._rendering.amplitudes(self._dataset, Window(*low, *size), (height, width))
         return values.reshape(len(values), -1)
 
-    def _enlarged(self, corners: Floats, scale: float) -> tuple[Pixels, Mask]:
+    def _enlarged(self, corners: Indices, scale: float) -> tuple[Pixels, Mask]:
         """Rendered first and resampled after, so that the type of the numbers makes no odds."""
         extent = np.array(self._dataset.shape[::-1])
         wanted = (corners / scale).clip(0, extent)

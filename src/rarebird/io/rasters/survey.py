@@ -44,7 +44,7 @@ class Survey:
         own = self.rendering.stretches
         if self.is_widened or not (own and stretches):
             return self
-        if len(own) != len(stretches) or not all(map(_suits, stretches, own)):
+        if len(own) != len(stretches) or not all(map(_suits, stretches, own, strict=True)):
             return replace(self, is_out_of_range=True)
         return replace(self, rendering=replace(self.rendering, stretches=tuple(stretches)))
 

@@ -1,6 +1,7 @@
 """Either of FOMC's two stages (Section III-E), from top to bottom."""
 
 import hashlib
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any, cast
@@ -92,13 +93,16 @@ def _batches(crops: Crops, steps: range, batch: int, team: Team) -> Iterator[tup
     """Each step's crops are dealt out among the processes."""
     batch = max(batch, team.size)
     numbers = [list(range(n * batch + team.rank, (n + 1) * batch, team.size)) for n in steps]
-    # On a CPU the network already has every core.
-    loaders = min(_MOST_LOADERS, torch.multiprocessing.cpu_count() // 2)
+    # On a CPU the network already has every core. Unless a loader is forked, it would run the
+    # caller's script again.
+    may_fork = team.device.type == "cuda" and sys.platform == "linux"
+    loaders = min(_MOST_LOADERS, torch.multiprocessing.cpu_count() // 2) * may_fork
     loader = DataLoader(
         cast(Any, crops),
         batch_sampler=numbers,
         collate_fn=collate,
-        num_workers=loaders if team.device.type == "cuda" else 0,
+        num_workers=loaders,
+        multiprocessing_context="fork" if loaders else None,
     )
     for pixels, truth in loader:
         yield pixels.to(team.device), Truth(*(column.to(team.device) for column in truth))

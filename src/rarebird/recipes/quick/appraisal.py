@@ -63,6 +63,9 @@ class _Described(NamedTuple):
     origins: Floats
     are_drawn: np.ndarray
 
+    def descriptions_of(self, class_id: int) -> Tensor:
+        return self.descriptions[torch.from_numpy(self.class_ids == class_id)]
+
 
 def appraise(bank: Bank, refiner: Refiner) -> list[Appraisal]:
     descriptions, *columns = zip(*_described(bank, refiner), strict=True)
@@ -105,7 +108,7 @@ def _described(bank: Bank, refiner: Refiner) -> Iterator[_Described]:
         best = np.insert(ious, len(objects.boxes), APART_IOU, axis=1).argmax(axis=1)
         rows = (best == len(objects.boxes)) | (ious.max(axis=1, initial=0) > EXEMPLAR_IOU)
         yield _Described(
-            refiner.describe(features)[rows],
+            refiner.describe(features)[rows.tolist()],
             np.append(objects.class_ids, _GROUND)[best[rows]],
             np.vstack([objects.origins, np.zeros(3)])[best[rows]],
             np.append(~objects.are_guessed, False)[best[rows]],
@@ -116,18 +119,18 @@ def _appraisal(seen: _Described, class_id: int, classes: int) -> Appraisal:
     rows = np.flatnonzero(seen.class_ids == class_id)
     rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), _MOST_EXEMPLARS)).round().astype(int)]
     origins, owners = np.unique(seen.origins[rows], axis=0, return_inverse=True)
-    exemplars, drawn = seen.descriptions[rows], seen.are_drawn[rows]
+    exemplars, drawn = seen.descriptions[rows.tolist()], seen.are_drawn[rows]
     if len(origins) < 2 or not drawn.any():
         return Appraisal(_LONE_KINSHIP, _LONE_MIMICRY, 0, None, None)
-    own = nearness(exemplars[drawn] @ exemplars.T * torch.tensor(owners[drawn, None] != owners))
-    false = nearness(seen.descriptions[seen.class_ids == _GROUND] @ exemplars.T)
+    judged = exemplars[drawn.tolist()]
+    own = nearness(judged @ exemplars.T * torch.tensor(owners[drawn, None] != owners))
+    false = nearness(seen.descriptions_of(_GROUND) @ exemplars.T)
     lead = 1 - (own[:, None] <= false).sum().item() / max(len(own) * len(false), 1)
 
     counts = np.bincount(owners[drawn])
     means = np.where(counts, np.bincount(owners[drawn], own) / counts.clip(min=1), np.inf)
     mistaken = [
-        (nearness(exemplars[drawn] @ seen.descriptions[seen.class_ids == other].T) > own).sum()
-        * (other != class_id)
+        (nearness(judged @ seen.descriptions_of(other).T) > own).sum() * (other != class_id)
         for other in range(classes)
     ]
     rival = int(np.argmax(mistaken)) if max(mistaken) > _MISTAKEN_SHARE * len(own) else None

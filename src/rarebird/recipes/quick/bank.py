@@ -65,7 +65,7 @@ class Bank:
     def __len__(self) -> int:
         return len(self.collages)
 
-    def __getitem__(self, rows: list[int]) -> "Bank":
+    def __getitem__(self, rows: list[int]) -> Bank:
         return Bank(
             self.shots,
             [self.collages[n] for n in rows],
@@ -79,7 +79,7 @@ class Bank:
     def device(self) -> torch.device:
         return self.features[0].device
 
-    def joined(self, other: "Bank") -> "Bank":
+    def joined(self, other: Bank) -> Bank:
         return Bank(
             self.shots,
             [*self.collages, *other.collages],
@@ -170,7 +170,7 @@ def _objects(collage: Collage, images: Sequence[LabelledImage], image_zoom: floa
         np.vstack([boxes[clear], *(each.box for each in pasted)]),
         np.append(image.class_ids[rows[clear]], np.array([e.class_id for e in pasted], np.intp)),
         np.append(are_guessed[clear], np.zeros(len(pasted), dtype=bool)),
-        np.repeat([False, True], [clear.sum(), len(pasted)]),
+        np.repeat([False, True], [len(own), len(pasted)]),
         np.vstack([own, *((each.cut.image_id, *each.cut.centre) for each in pasted)]),
         np.vstack([boxes[~clear], view.shown(image.difficult), masked, *spoiled]),
         rejected[in_sight],

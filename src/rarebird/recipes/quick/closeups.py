@@ -35,11 +35,11 @@ def take_closeups(
 
     quarters = torch.tensor(rng.integers(4, size=len(rows)))
     boxes = quarter_turned(torch.tensor(rows[:, 1:]), quarters).float().split(counts)
-    crops = torch.cat(list(map(cut_crops, bank.pixels, boxes))).to(bank.device)
+    crops = torch.cat(list(map(cut_crops, bank.pixels, boxes, strict=True))).to(bank.device)
     batches = each_of("Looking closer", crops.split(_CROPS_AT_ONCE))
     features = torch.cat([backbone(batch).bfloat16() for batch in batches]).split(counts)
     # Copies, or one view that a later round keeps would hold on to all.
-    return list(map(Closeups, boxes, map(torch.clone, features)))
+    return list(map(Closeups, boxes, map(torch.clone, features), strict=True))
 
 
 def _near_objects(bank: Bank, count: int, rng: np.random.Generator) -> Floats:

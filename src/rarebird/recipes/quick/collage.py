@@ -41,7 +41,7 @@ class Collage(NamedTuple):
     view: View
     pastes: tuple[Paste, ...] = ()
 
-    def renumbered(self, image_ids: Mapping[int, int]) -> "Collage | None":
+    def renumbered(self, image_ids: Mapping[int, int]) -> Collage | None:
         """None if it shows an image that is gone."""
         views = [self.view, *(paste.cut for paste in self.pastes)]
         if any(view.image_id not in image_ids for view in views):

@@ -60,11 +60,11 @@ def choose_rivals(refiner: Refiner, bank: Bank, rng: np.random.Generator) -> Non
         on &= ~(alike & (all_ious(objects.rejected, objects.boxes) > APART_IOU)).any(axis=1)
         rows, rejected = np.nonzero(on)
         class_ids += objects.rejected_class_ids[rejected].tolist()
-        descriptions.append(refiner.describe(features[rows]))
+        descriptions.append(refiner.describe(features[rows.tolist()]))
     described = torch.cat(descriptions)
     for class_id, memory in enumerate(refiner.rivals.zero_()):
         rows = rng.permutation(np.flatnonzero(np.equal(class_ids, class_id)))[: len(memory)]
-        memory[: len(rows)] = described[rows]
+        memory[: len(rows)] = described[rows.tolist()]
 
 
 def _judged(closeups: Closeups, objects: Objects, classes: int) -> Examples:

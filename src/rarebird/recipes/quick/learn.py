@@ -59,7 +59,9 @@ def learn_quick(
     appraisals = appraise(bank, detector.newest.refiner)
     warn_of_weakness(shots, appraisals, base.classes if base else ())
     about = shots.counts(), shots.typical_sizes(), detector.newest.head.coherences.tolist()
-    return detector.eval(), np.array(list(map(Appraisal.threshold, appraisals, *about)))
+    return detector.eval(), np.array(
+        list(map(Appraisal.threshold, appraisals, *about, strict=True))
+    )
 
 
 def with_unboxed(shots: Shots, job: Job) -> Shots:

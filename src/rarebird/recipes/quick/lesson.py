@@ -54,7 +54,9 @@ class Lesson:
         for image in shots.images:
             old = before.get(image.raster.fingerprint, image)
             gone = _are_new(old, image)
-            rejected = map(Remark.rejecting, old.class_ids[gone], to_corners(old.boxes[gone]))
+            rejected = map(
+                Remark.rejecting, old.class_ids[gone], to_corners(old.boxes[gone]), strict=True
+            )
             images.append(replace(image, remarks=(*image.remarks, *rejected)))
         shots = replace(shots, images=tuple(images))
         return self._with_earlier_withdrawals(shots), _new_places(self.shots, shots)
@@ -92,7 +94,9 @@ def _new_places(old: Shots, new: Shots) -> list[Place]:
     for image_id, image in enumerate(new.images):
         earlier = before.get(image.raster.fingerprint)
         rows, said = _are_new(image, earlier), set(earlier.remarks if earlier else ())
-        places += map(partial(Place.of_box, image_id), image.class_ids[rows], image.boxes[rows])
+        places += map(
+            partial(Place.of_box, image_id), image.class_ids[rows], image.boxes[rows], strict=True
+        )
         places += [Place.of_remark(image_id, each) for each in image.remarks if each not in said]
     return places
 

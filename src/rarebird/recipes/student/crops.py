@@ -60,7 +60,7 @@ class Crops:
             doubts = boxes[~sure & (class_ids == class_id)]
             known[class_id] = ~cells_inside(_CELLS, doubts) if len(doubts) else True
         known |= cells_inside(_CELLS, boxes[sure]) & known.any(axis=(1, 2), keepdims=True)
-        return pixels, np.float32(heat), known, np.float32(codes), np.float32(weights)  # type: ignore[return-value]
+        return pixels, np.float32(heat), known, np.float32(codes), np.float32(weights)
 
 
 def _cut(plot: Plot, view: View) -> Image.Image:

@@ -142,7 +142,7 @@ def _held_aside(windows: Sequence[Window], counts: Indices) -> Mask:
     np.add.at(totals, groups, counts)
     spare, chosen = totals.sum(axis=0) / 2, []
     fullest_first = np.argsort(-totals.sum(axis=1), kind="stable")
-    first = min(totals.any(axis=1).sum(), _ONE_ASIDE_IN) // 2
+    first = min(int(totals.any(axis=1).sum()), _ONE_ASIDE_IN) // 2
     for group in fullest_first[first::_ONE_ASIDE_IN]:
         if (totals[group] <= spare).all():
             spare -= totals[group]
