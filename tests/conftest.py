@@ -14,8 +14,6 @@ from rarebird.recipes.quick.budget import BUDGETS, Budget
 
 def pytest_configure():
     refuse_telemetry()  # some tests import ONNX Runtime themselves
-    # Some mirrors ask for a wait of years, which overflows the HTTP client's clock.
-    os.environ["HF_HUB_ETAG_TIMEOUT"] = "300"
 
 
 def pytest_xdist_setupnodes():

@@ -382,8 +382,12 @@ def test_one_xml_file_in_another_encoding_is_read_with_the_rest(folder, encoding
     assert sorted(read_labels(folder).class_names) == [NAME, "bâteau"]
 
 
-@pytest.mark.parametrize(("declared", "saved"), [("utf-8", "utf-16"), ("utf-16", "utf-8")])
+@pytest.mark.parametrize(
+    ("declared", "saved"), [("utf-8", "utf-16"), ("utf-16", "utf-8"), ("GB2312", "utf-8")]
+)
 def test_xml_that_declares_the_wrong_encoding_is_named(folder, declared, saved):
     save_second_xml(folder, declared, saved)
-    with pytest.raises(RarebirdError, match=r"b\.xml.*encoding specified in XML declaration"):
+    with pytest.raises(
+        RarebirdError, match=r"b\.xml.*(encoding .* declaration|declares an encoding)"
+    ):
         read_labels(folder)

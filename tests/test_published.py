@@ -108,6 +108,15 @@ def test_code_in_a_checkpoint_is_not_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
+def test_an_old_checkpoint_cannot_alter_torch(tmp_path):
+    function = pickle.GLOBAL + b"torch._utils\n_rebuild_tensor_v2\n"
+    state = pickle.dumps({"dump_patches": True}, protocol=2)[2:-1]
+    (tmp_path / "a.pth").write_bytes(b"\x80\x02" + function + state + pickle.BUILD + pickle.STOP)
+    with pytest.raises(rarebird.RarebirdError, match="checkpoint"):
+        read_published(tmp_path / "a.pth")
+    assert not hasattr(torch._utils._rebuild_tensor_v2, "dump_patches")
+
+
 def test_learning_from_a_checkpoint(site, small_crops, tmp_path, caplog):
     stored = checkpoint("csuhan")
     torch.save(stored, tmp_path / "a.pth")

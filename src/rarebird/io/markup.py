@@ -42,7 +42,10 @@ def read_xml(file: Path) -> Element:
     except ParseError as error:
         raise RarebirdError(f"{file} is not whole XML: {error}. Export it again.") from error
     except (ValueError, LookupError) as error:
-        raise RarebirdError(f"{file} is not UTF-8 text. Save it again as UTF-8.") from error
+        raise RarebirdError(
+            f"{file} declares an encoding that can't be read. Save it as UTF-8, with "
+            'encoding="UTF-8" in its first line.'
+        ) from error
     return root
 
 

@@ -16,6 +16,7 @@ from rarebird.models.dinov2 import Dinov2, Shape
 from rarebird.models.resnet import ResNet
 
 _FILES = ("config.json", "model.safetensors")
+_DAY = 86_400
 
 
 class Source(NamedTuple):
@@ -95,6 +96,13 @@ def _convert(stored: Mapping[str, Tensor], blocks: int) -> dict[str, Tensor]:
     return {name: value.float().contiguous() for name, value in weights.items()}
 
 
+def limit_hub_wait() -> None:
+    """Some mirrors' set-up asks for a wait of years, which overflows the HTTP client's clock."""
+    from huggingface_hub import constants
+
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _DAY)
+
+
 def _download(source: Source) -> Path:
     """The folder of the pinned revision. Once its files are cached, nothing asks the network."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
@@ -103,6 +111,7 @@ def _download(source: Source) -> Path:
     paths: list[Any] = [try_to_load_from_cache(repository, f, revision=revision) for f in _FILES]
     if not all(isinstance(path, str) for path in paths):
         log.info("Downloading %s (%d MB). This happens once.", repository, megabytes)
+        limit_hub_wait()
         try:
             paths = [hf_hub_download(repository, file, revision=revision) for file in _FILES]
         except Exception as error:  # the hub passes on the errors of its HTTP and storage clients

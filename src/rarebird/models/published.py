@@ -3,6 +3,7 @@
 import pickle
 import re
 import warnings
+from collections import OrderedDict
 from collections.abc import Mapping
 from pathlib import Path
 from types import SimpleNamespace
@@ -73,12 +74,20 @@ class _Inert:
     def __setstate__(self, _: object) -> None: ...
 
 
+class _Rebuilder:
+    """With no attributes, because a pickle could set those of torch's own function."""
+
+    __slots__ = ()
+
+    def __call__(self, *layout: Any) -> Tensor:
+        return torch._utils._rebuild_tensor_v2(*layout)
+
+
 class _TensorsOnly(pickle.Unpickler):
     """For the format of torch before 1.6, which csuhan's files have and `weights_only` refuses."""
 
     def find_class(self, module: str, name: str) -> Any:
-        needed = ("collections", "OrderedDict"), ("torch._utils", "_rebuild_tensor_v2")
-        return super().find_class(module, name) if (module, name) in needed else _Inert
+        return {"OrderedDict": OrderedDict, "_rebuild_tensor_v2": _Rebuilder()}.get(name, _Inert)
 
 
 def _load_without_running(file: Path) -> Any:

@@ -15,6 +15,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from rarebird.core.errors import RarebirdError
+from rarebird.models.pretrained import limit_hub_wait
 from rarebird.synthesis.adapters import PromptVectors, add_lora, load_lora, save_lora
 from rarebird.synthesis.options import SMALL_BASE
 
@@ -139,6 +140,7 @@ class StableDiffusion(Base):
 def load_base(name: str, device: torch.device) -> Base:
     """From a folder or Hugging Face. Only safetensors are read, and none of the model's code."""
     pinned = {"revision": _REVISIONS.get(name)}
+    limit_hub_wait()
     with loading(name, "--base"):
         kind = diffusers.DiffusionPipeline.load_config(name, **pinned)["_class_name"]
         base: Base

@@ -20,7 +20,7 @@ const refresh = coalesced(async () => {
   update({ server, className: store.className ?? server.classes.find((each) => each.name)?.name ?? null });
   if (awaited !== null && server.rounds > awaited && !server.job.verb) {
     awaited = null;
-    await detect();
+    await detect().catch((error) => showProblem(error.message)); // no poll would tell of it again
   }
   if (server.revision !== loaded && !store.unsaved) {
     loaded = server.revision;
