@@ -22,7 +22,7 @@ def demo(
     device: Device = None,
     backbone: Path | None = None,
 ) -> None:
-    """Learn and detect on a generated scene, in a minute or two.
+    """Learn and detect on a generated scene, in a few minutes.
 
     Args:
         output: The folder for the scene, the model, the map layer and the picture.
