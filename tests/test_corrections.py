@@ -199,7 +199,7 @@ def test_a_later_model_searches_kept_features_and_finds_the_same(
     plain = rarebird.Model(*second.stored).detect(scene, min_score=0)
     monkeypatch.setattr("rarebird.recipes.quick.detector.by_windows", None)
     assert len(plain)
-    assert second.detect(scene, min_score=0).scores[:9] == pytest.approx(plain.scores[:9], abs=0.01)
+    np.testing.assert_array_equal(second.detect(scene, min_score=0).scores, plain.scores)
 
 
 def test_a_search_pushes_out_only_what_earlier_ones_kept():

@@ -81,8 +81,9 @@ class QuickDetector(TorchDetector):
         about = pixels.shape, self.backbone.positions.sum().item(), self.faster_backbone is None
         key = hashlib.sha256(repr(about).encode() + pixels.cpu().numpy().tobytes()).digest()
         if (features := cache.features(key, self._tag)) is None:
-            cache.keep(key, features := self._features(pixels).half().cpu(), self._tag)
-        return features.to(pixels.device, torch.float32)
+            # Unrounded, or the page would count otherwise than `detect` does.
+            cache.keep(key, features := self._features(pixels).cpu(), self._tag)
+        return features.to(pixels.device)
 
     def hasten(self) -> None:
         if self.settings.backbone.hidden_size >= int8.LEAST_WIDTH:
